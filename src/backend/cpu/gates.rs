@@ -1,0 +1,112 @@
+//! T for one panel: one row for each class of the other strip, never a whole matrix.
+
+use bytemuck::cast_slice_mut;
+
+use super::strip::{PANEL_VECTORS, Strip};
+use super::vectors::{Real, Vectors};
+use crate::backend::Precision;
+use crate::prepare::{Class, FeatureKernel, Key, Similarity};
+
+/// For one class: the gate, the start value, 1/|gate| and the probe weight of each column.
+pub(super) type Gates<V, const K: usize> = [[V; K]; 4];
+pub(super) const GATE: usize = 0;
+pub(super) const START: usize = 1;
+pub(super) const INVERSE: usize = 2;
+pub(super) const PROBE: usize = 3;
+
+const WIDEST_PANEL: usize = 16 * PANEL_VECTORS;
+
+/// The gates between `class` of `b` and the columns of `a` from `first` on.
+#[inline(always)]
+pub(super) fn fill<S: Vectors, const K: usize>(
+    similarity: &Similarity,
+    (a, first): (&Strip<S::Real>, usize),
+    (b, class): (&Strip<S::Real>, &Class),
+    gates: &mut Gates<S::Vector, K>,
+) {
+    let width = K * S::LANES;
+    let (groups, positions) = (&a.groups[first..][..width], &a.positions[first..][..width]);
+    let t = &mut [0.0; WIDEST_PANEL][..width];
+    if similarity.by_gap.is_some() {
+        for column in 0..width {
+            t[column] = similarity
+                .of_keys(Key { group: groups[column], position: positions[column].min(1e12) as i64 }, class.key);
+        }
+    } else {
+        let reach = f64::from(similarity.bandwidth) + 1.0;
+        for column in 0..width {
+            let overlap = reach - (positions[column] - class.key.position as f64).abs();
+            t[column] =
+                if (groups[column] == class.key.group) & (overlap > 0.0) { overlap * (1.0 / reach) } else { 0.0 };
+        }
+    }
+    if let Some(kernel) = similarity.features {
+        let sums = &mut [0.0; WIDEST_PANEL][..width];
+        for dimension in 0..similarity.dimensions {
+            let (xs, y) = (
+                &a.features[dimension * a.size + first..][..width],
+                b.features[dimension * b.size + class.start as usize],
+            );
+            for column in 0..width {
+                let x = xs[column];
+                sums[column] += if kernel == FeatureKernel::Linear { x * y } else { (x - y) * (x - y) };
+            }
+        }
+        for column in 0..width {
+            t[column] *=
+                if kernel == FeatureKernel::Linear { sums[column] } else { exp_of_negative::<S::Real>(sums[column]) };
+        }
+    }
+
+    let [gate, start, inverse, probe] = gates.each_mut().map(|row| &mut cast_slice_mut::<_, S::Real>(row)[..width]);
+    let (stops, probes) = (&a.stop[first..][..width], &a.probe_per_mass[first..][..width]);
+    let [zero, one, smallest] = [0.0, 1.0, S::Real::SMALLEST_GATE].map(S::Real::of);
+    for column in 0..width {
+        let rounded = S::Real::of(similarity.gate(t[column]));
+        let size = if rounded < zero { -rounded } else { rounded };
+        let t = if size < smallest { zero } else { S::Real::of(t[column]) };
+        gate[column] = if size < smallest { zero } else { rounded };
+        start[column] = t * stops[column];
+        inverse[column] = one / if size < smallest { one } else { size };
+        probe[column] = probes[column] * if similarity.per_visit { one } else { t * inverse[column] };
+    }
+}
+
+/// e^(−x) for x ≥ 0 to the precision of `R`, without a library call, so that the loop around it vectorises.
+#[inline(always)]
+fn exp_of_negative<R: Real>(x: f64) -> f64 {
+    /// Adding this rounds to a whole number and leaves it in the low bits.
+    const ROUND: f64 = 6_755_399_441_055_744.0;
+    const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    const TAYLOR: [f64; 14] = {
+        let (mut coefficients, mut order) = ([1.0; 14], 1);
+        while order < 14 {
+            coefficients[order] = coefficients[order - 1] / order as f64;
+            order += 1;
+        }
+        coefficients
+    };
+    let x = if x < 700.0 { x } else { 700.0 };
+    let rounded = ROUND - x * std::f64::consts::LOG2_E;
+    let halvings = ROUND - rounded;
+    let rest = (halvings * LN_2_HIGH - x) + halvings * LN_2_LOW;
+    let terms = if R::PRECISION == Precision::Single { 8 } else { 14 };
+    let series = TAYLOR[..terms - 1].iter().rev().fold(TAYLOR[terms - 1], |sum, coefficient| sum * rest + coefficient);
+    series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::exp_of_negative;
+
+    #[test]
+    fn the_exponential_matches_the_library() {
+        for x in (0..7000).map(|tenth| f64::from(tenth) / 10.0) {
+            assert_relative_eq!(exp_of_negative::<f64>(x), (-x).exp(), epsilon = 0.0, max_relative = 1e-15);
+            assert_relative_eq!(exp_of_negative::<f32>(x), (-x).exp(), epsilon = 0.0, max_relative = 1e-8);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The CPU routes: packed strips, the sparse product graph, and the closed form.
+
+pub(crate) mod closed_form;
+mod gates;
+mod packed;
+mod panel;
+mod sparse;
+mod strip;
+mod vectors;
+
+pub(super) use sparse::LinkIndex;
+pub(crate) use sparse::Sparse;
+pub(super) use strip::Strips;
+pub(crate) use vectors::instruction_set_name;
+
+pub(crate) use packed::Packed;

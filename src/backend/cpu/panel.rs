@@ -1,0 +1,178 @@
+//! The inner loops of the packed route, each on one panel that is K vectors wide.
+//!
+//! A sparse matrix times a dense one vectorises only from the left. So each pass first turns its
+//! panel of the other pass's output into a small local buffer, and then adds up rows of that.
+
+use std::ops::Range;
+
+use bytemuck::{Zeroable, cast_slice};
+
+use super::gates::{GATE, Gates, INVERSE, PROBE};
+use super::strip::{Edge, Panel, Row, Run, Strip};
+use super::vectors::{Real, Vectors};
+use crate::backend::SHORT_ROW;
+
+/// Where one panel of the iterate lies. Rows outside the band are neither stored nor computed.
+#[derive(Clone, Debug)]
+pub(super) struct Span {
+    /// The other strip's classes in band, and their rows rounded out to whole vectors.
+    pub classes: Range<usize>,
+    pub rows: Range<usize>,
+    /// Its vectors in the iterate and in the table of gates.
+    pub values: Range<usize>,
+    pub gates: Range<usize>,
+}
+
+/// Copies the K · LANES rows of `from` that start at row `first` into columns of `to`. Both hold
+/// whole rows; `from` has those in `stored`, and the others are zero.
+#[inline(always)]
+pub(super) fn turn<S: Vectors, const K: usize>(
+    s: S,
+    (from, stored): (&[S::Vector], Range<usize>),
+    first: usize,
+    to: &mut [[S::Vector; K]],
+) {
+    let from_width = to.len() / S::LANES;
+    for k in 0..K {
+        let row = first + k * S::LANES;
+        if stored.contains(&row) {
+            let from = &from[(row - stored.start) * from_width..];
+            for (vector, block) in to.chunks_exact_mut(S::LANES).enumerate() {
+                s.transpose(&from[vector..], from_width, &mut block.as_flattened_mut()[k..], K);
+            }
+        } else {
+            to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
+        }
+    }
+}
+
+#[inline(always)]
+fn add_rows<S: Vectors, const K: usize>(s: S, edges: &[Edge<S::Real>], rows: &[[S::Vector; K]]) -> [S::Vector; K] {
+    let mut sum = [Zeroable::zeroed(); K];
+    for edge in edges {
+        let (row, weight) = (&rows[edge.source as usize], s.splat(edge.weight));
+        for k in 0..K {
+            sum[k] = s.mul_add(weight, row[k], sum[k]);
+        }
+    }
+    sum
+}
+
+/// Σ weight · rows[source]. Rows outside `live` are zero, which a long sum takes the time to skip.
+#[inline(always)]
+pub(super) fn row_sum<S: Vectors, const K: usize>(
+    s: S,
+    edges: &[Edge<S::Real>],
+    rows: &[[S::Vector; K]],
+    live: &Range<usize>,
+) -> [S::Vector; K] {
+    if edges.len() <= SHORT_ROW {
+        return add_rows(s, edges, rows);
+    }
+    std::hint::cold_path();
+    let edges = &edges[..edges.partition_point(|edge| (edge.source as usize) < live.end)];
+    let edges = &edges[edges.partition_point(|edge| (edge.source as usize) < live.start)..];
+    let (mut sum, one) = ([Zeroable::zeroed(); K], s.splat(S::Real::of(1.0)));
+    for part in edges.chunks(SHORT_ROW) {
+        let part = add_rows(s, part, rows);
+        for k in 0..K {
+            sum[k] = s.mul_add(one, part[k], sum[k]);
+        }
+    }
+    sum
+}
+
+/// One panel of the iterate, with the strip that gives it its rows.
+pub(super) struct Block<'a, S: Vectors, const K: usize> {
+    pub b: &'a Strip<S::Real>,
+    pub span: &'a Span,
+    pub gates: &'a [Gates<S::Vector, K>],
+    pub values: &'a mut [[S::Vector; K]],
+}
+
+/// Two sums for each run of rows, column by column.
+type Dots<V, const K: usize> = [[V; K]; 2];
+
+/// Visits the in-band rows of `$run` with their gates.
+macro_rules! each_row {
+    ($block:ident, $run:expr, |$at:pat_param, $row:ident, $gates:ident, $values:ident| $body:block) => {
+        for segment in &$block.b.segments[$run.segments.clone()] {
+            let Some($gates) = $block.gates.get(segment.class.wrapping_sub($block.span.classes.start)) else { continue };
+            let stored = segment.rows.start - $block.span.rows.start..segment.rows.end - $block.span.rows.start;
+            let rows = $block.b.rows[segment.rows.clone()].iter().zip(&mut $block.values[stored.clone()]);
+            for ($at, ($row, $values)) in stored.zip(rows) $body
+        }
+    };
+}
+
+impl<S: Vectors, const K: usize> Block<'_, S, K> {
+    /// The second pass: V = B · `turned`, Z ← gate ∘ V, and the odd and even scalars.
+    #[inline(always)]
+    pub fn gather(&mut self, s: S, turned: &[[S::Vector; K]], dots: &mut [Dots<S::Vector, K>]) {
+        let (all_edges, live) = (&self.b.edges[..], 0..turned.len());
+        for (run, dots) in self.b.runs.iter().zip(dots) {
+            let [mut odd, mut even]: Dots<S::Vector, K> = Zeroable::zeroed();
+            each_row!(self, run, |_, row, gates, values| {
+                let sum = row_sum(s, &all_edges[row.edges.start as usize..row.edges.end as usize], turned, &live);
+                let mass = s.splat(row.mass);
+                for k in 0..K {
+                    let (weighted, next) = (s.mul(mass, sum[k]), s.mul(gates[GATE][k], sum[k]));
+                    odd[k] = s.mul_add(weighted, values[k], odd[k]);
+                    even[k] = s.mul_add(weighted, next, even[k]);
+                    values[k] = next;
+                }
+            });
+            *dots = [odd, even];
+        }
+    }
+
+    /// Lets `update` rewrite the rows of one run, and finds their squared norm and, if `PROBED`, probe.
+    #[inline(always)]
+    pub fn measure<const PROBED: bool>(
+        &mut self,
+        s: S,
+        run: &Run,
+        update: impl Fn(usize, &Row<S::Real>, &Gates<S::Vector, K>, &mut [S::Vector; K]),
+    ) -> Dots<S::Vector, K> {
+        let [mut norm, mut probe]: Dots<S::Vector, K> = Zeroable::zeroed();
+        each_row!(self, run, |at, row, gates, values| {
+            update(at, row, gates, values);
+            let (mass, row_probe) = (s.splat(row.mass), s.splat(row.probe));
+            for k in 0..K {
+                norm[k] = s.mul_add(s.mul(values[k], gates[INVERSE][k]), s.mul(values[k], mass), norm[k]);
+                if PROBED {
+                    probe[k] = s.mul_add(s.mul(values[k], gates[PROBE][k]), row_probe, probe[k]);
+                }
+            }
+        });
+        [norm, probe]
+    }
+}
+
+/// Adds each graph's columns of `dots`, weighted by mass, to its row of `sums`, in f64.
+#[inline(always)]
+pub(super) fn reduce<S: Vectors, const K: usize>(
+    s: S,
+    (a, panel): (&Strip<S::Real>, &Panel),
+    dots: &[[S::Vector; K]],
+    turned: &mut [[S::Vector; 1]],
+    sums: &mut [f64],
+) {
+    let (turned, mass) = (&mut turned[..K * S::LANES], &a.mass[panel.first..][..K * S::LANES]);
+    for first in (0..dots.len()).step_by(S::LANES) {
+        turn(s, (dots.as_flattened(), 0..dots.len()), first, turned);
+        for (owner, columns) in &a.owners[panel.owners.clone()] {
+            let total = &mut [0.0; 16][..S::LANES];
+            for (values, mass) in turned[columns.clone()].iter().zip(&mass[columns.clone()]) {
+                let values: &[S::Real] = cast_slice(values);
+                for lane in 0..S::LANES {
+                    total[lane] += mass * values[lane].into();
+                }
+            }
+            let sums = &mut sums[owner * dots.len() + first..][..S::LANES];
+            for lane in 0..S::LANES {
+                sums[lane] += total[lane];
+            }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Sorts pairs into dispatches by size, and finds their scalars again afterwards.
+
+use std::ops::Range;
+
+use super::pipeline::{Params, Variant, cells_for_sums};
+use super::upload::{Record, skips_by_position};
+use super::{Gpu, Trouble, Upload};
+use crate::Tuning;
+use crate::prepare::{FeatureKernel, Model};
+use crate::series::{Scalar, Trace};
+
+/// A cell is one vec4<f32>.
+pub(super) const CELL_BYTES: usize = 16;
+/// Pairs on the storage route share this many cells at a time, unless one alone needs more.
+const WAVE_CELLS: usize = (32 << 20) / CELL_BYTES;
+/// Entries times steps in a batch: tens of milliseconds on a laptop's GPU, well inside any watchdog.
+const BATCH_WORK: usize = 1 << 28;
+/// (invocations, cells) of each resident size class. Small classes let more pairs share a multiprocessor.
+const SIZE_CLASSES: [(u32, u32); 4] = [(32, 256), (64, 512), (128, 1024), (256, 3072)];
+const STORAGE_LANES: u32 = 64;
+
+/// Two uploaded sets of graphs under one kernel.
+#[derive(Debug)]
+pub(crate) struct Session<'a> {
+    pub(super) gpu: &'a Gpu,
+    pub(super) rows: &'a Upload,
+    pub(super) columns: &'a Upload,
+    pub(super) by_gap: wgpu::Buffer,
+    pub(super) variant: Variant,
+    pub(super) params: Params,
+    pub(super) classes: [(u32, u32); 4],
+    pub(super) storage_lanes: u32,
+}
+
+/// Pairs on the storage route whose cells fit the buffer together.
+#[derive(Debug, Default)]
+pub(super) struct Wave {
+    pub tasks: Vec<[u32; 4]>,
+    pub cells: usize,
+    pub steps: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub(super) resident: [Vec<[u32; 4]>; 4],
+    pub(super) waves: Vec<Wave>,
+    pub(super) results: usize,
+    pairs: usize,
+    work: usize,
+}
+
+/// A tile's claim on the results of a batch.
+#[derive(Clone, Debug)]
+pub(crate) struct Ticket {
+    rows: Range<usize>,
+    columns: Range<usize>,
+    pub steps: usize,
+    first_result: usize,
+    /// Whether any of its pairs takes the storage route.
+    pub stored: bool,
+}
+
+enum Place {
+    Resident(usize),
+    Stored { tasks: usize },
+}
+
+/// The cells of Z and of Y.
+fn cells(a: Record, b: Record) -> usize {
+    4 * (a.quads as usize * b.quads as usize) * (1 + b.layers as usize)
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.pairs == 0
+    }
+
+    pub fn is_full(&self, most_pairs: usize) -> bool {
+        self.pairs >= most_pairs || self.work >= BATCH_WORK
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        gpu: &'a Gpu,
+        model: &Model,
+        tuning: &Tuning,
+        rows: &'a Upload,
+        columns: &'a Upload,
+    ) -> Result<Self, Trouble> {
+        let (similarity, limits) = (&model.similarity, &gpu.limits);
+        let most_lanes = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x).min(256);
+        let lanes = |usual: u32| 1 << tuning.workgroup_size.unwrap_or(usual).min(most_lanes).max(32).ilog2();
+        let memory =
+            if tuning.route == Some(crate::Route::GpuStorage) { 0 } else { limits.max_compute_workgroup_storage_size };
+        let class = |(usual, cells): (u32, u32)| {
+            (lanes(usual), cells.min((memory / CELL_BYTES as u32).saturating_sub(cells_for_sums(lanes(usual)))))
+        };
+        let by_gap: Vec<f32> = similarity.by_gap.iter().flatten().map(|&t| t as f32).chain([0.0]).collect();
+        Ok(Self {
+            by_gap: gpu.guarded(|| Ok(gpu.filled(wgpu::BufferUsages::STORAGE, bytemuck::cast_slice(&by_gap))))?,
+            variant: Variant {
+                feature_kernel: similarity
+                    .features
+                    .map_or(0, |kernel| if kernel == FeatureKernel::Linear { 1 } else { 2 }),
+                shaped: similarity.by_gap.is_some(),
+                per_visit: similarity.per_visit,
+                probed: rows.probed || columns.probed,
+            },
+            params: Params {
+                first_task: 0,
+                step: 0,
+                bandwidth: similarity.bandwidth,
+                reach: if skips_by_position(model) { similarity.bandwidth } else { 0 },
+                inverse_width: (1.0 / (f64::from(similarity.bandwidth) + 1.0)) as f32,
+                dimensions: similarity.dimensions as u32,
+                three: 3,
+                blocks_per_task: lanes(STORAGE_LANES) * tuning.blocks_per_invocation.clamp(1, 64),
+            },
+            classes: SIZE_CLASSES.map(class),
+            storage_lanes: lanes(STORAGE_LANES),
+            gpu,
+            rows,
+            columns,
+        })
+    }
+
+    fn pairs(&self, rows: &Range<usize>, columns: &Range<usize>) -> impl Iterator<Item = (Record, Record)> {
+        let (rows, columns) = (&self.rows.records[rows.clone()], &self.columns.records[columns.clone()]);
+        rows.iter().flat_map(move |&a| columns.iter().map(move |&b| (a, b)))
+    }
+
+    #[inline]
+    fn place(&self, a: Record, b: Record) -> Place {
+        match self.classes.iter().position(|&(_, room)| cells(a, b) <= room as usize && room > 0) {
+            Some(class) => Place::Resident(class),
+            None => Place::Stored { tasks: (a.quads * b.quads).div_ceil(self.params.blocks_per_task) as usize },
+        }
+    }
+
+    fn most_cells(&self) -> usize {
+        self.gpu.largest_buffer().min(1 << 30) as usize / CELL_BYTES
+    }
+
+    fn has_room(&self, wave: &Wave, a: Record, b: Record) -> bool {
+        wave.cells + cells(a, b) <= WAVE_CELLS.min(self.most_cells())
+    }
+
+    /// Whether the two graphs at `position` would join the batch without opening a second wave.
+    pub(super) fn fits_one_wave(&self, batch: &Batch, position: usize) -> bool {
+        batch
+            .waves
+            .last()
+            .is_none_or(|wave| self.has_room(wave, self.rows.records[position], self.columns.records[position]))
+    }
+
+    pub(super) fn scalars(&self) -> usize {
+        2 + usize::from(self.variant.probed)
+    }
+
+    /// Adds the graphs at `rows` against those at `columns`, unless a pair is too large for one binding.
+    pub fn add(&self, batch: &mut Batch, rows: Range<usize>, columns: Range<usize>, steps: usize) -> Option<Ticket> {
+        let most_cells = self.most_cells();
+        if self.pairs(&rows, &columns).any(|(a, b)| cells(a, b) > most_cells) {
+            return None;
+        }
+        let (width, first_result, mut stored) = ((steps + 1) * self.scalars(), batch.results, false);
+        self.pairs(&rows, &columns).for_each(|(a, b)| {
+            let mut task = || {
+                batch.results += width;
+                [a.at, b.at, (batch.results - width) as u32, steps as u32]
+            };
+            match self.place(a, b) {
+                Place::Resident(class) => batch.resident[class].push(task()),
+                Place::Stored { tasks } => {
+                    if batch.waves.last().is_none_or(|wave| !self.has_room(wave, a, b)) {
+                        batch.waves.push(Wave::default());
+                    }
+                    let wave = batch.waves.last_mut().expect("a wave was just ensured");
+                    for first_block in (0..tasks as u32).map(|task| task * self.params.blocks_per_task) {
+                        wave.tasks.extend([task(), [wave.cells as u32, first_block, 0, 0]]);
+                    }
+                    wave.cells += cells(a, b);
+                    wave.steps = wave.steps.max(steps as u32);
+                    stored = true;
+                }
+            }
+            batch.pairs += 1;
+            batch.work += 2 * cells(a, b) * steps;
+        });
+        Some(Ticket { rows, columns, steps, first_result, stored })
+    }
+
+    /// Copies a tile's scalars into the freshly reset `trace`. Returns whether every pair left its done marker.
+    pub fn read(&self, results: &[f32], ticket: &Ticket, trace: &mut Trace) -> bool {
+        let (scalars, width) = (self.scalars(), (ticket.steps + 1) * self.scalars());
+        let (mut results, mut done) = (&results[ticket.first_result..], true);
+        (0..=ticket.steps).for_each(|_| trace.begin_step());
+        self.pairs(&ticket.rows, &ticket.columns).enumerate().for_each(|(pair, (a, b))| {
+            let (tasks, marker) = match self.place(a, b) {
+                Place::Resident(class) => (1, self.classes[class].0 as usize),
+                Place::Stored { tasks } => (tasks, self.storage_lanes as usize * (1 + 2 * ticket.steps)),
+            };
+            for _ in 0..tasks {
+                let task = results.split_off(..width).expect("the batch has room for every task");
+                done &= task[0] == marker as f32;
+                for (step, values) in task.chunks_exact(scalars).enumerate() {
+                    for (scalar, &value) in [Scalar::Odd, Scalar::Even, Scalar::Probe].into_iter().zip(values) {
+                        trace.add(step, scalar, pair, f64::from(value));
+                    }
+                }
+            }
+        });
+        done
+    }
+
+    /// Makes the first `pairs` pairs of a tile of resident pairs wrong by 0.1%, as a slightly different
+    /// operator would: consistent moments that only the reference can fault.
+    pub fn corrupt(&self, results: &mut [f32], ticket: &Ticket, pairs: usize) {
+        let tasks = results[ticket.first_result..].chunks_mut((ticket.steps + 1) * self.scalars());
+        for task in tasks.take(pairs.min(ticket.rows.len() * ticket.columns.len())) {
+            task[1..].iter_mut().for_each(|scalar| *scalar *= 0.999);
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Finding, opening and sharing a device.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use pollster::block_on;
+use wgpu::{DeviceType, ErrorFilter};
+
+use super::Trouble;
+use super::pipeline::Pipelines;
+use crate::{Error, Result};
+
+/// A GPU with the shaders compiled for it so far. Clones share both.
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) limits: wgpu::Limits,
+    pub(super) pipelines: Arc<Pipelines>,
+}
+
+/// One adapter, as `susan devices` lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct AdapterSummary {
+    /// The adapter's name.
+    pub name: String,
+    /// Vulkan, Metal or DX12.
+    pub backend: String,
+    /// The driver and its version.
+    pub driver: String,
+    /// Whether the CPU emulates it.
+    pub software: bool,
+    /// Bytes of workgroup memory.
+    pub workgroup_memory: u32,
+    /// Bytes in the largest storage binding.
+    pub largest_binding: u64,
+}
+
+impl AdapterSummary {
+    fn new(info: &wgpu::AdapterInfo, limits: &wgpu::Limits) -> Self {
+        Self {
+            name: info.name.clone(),
+            backend: info.backend.to_string(),
+            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            software: info.device_type == DeviceType::Cpu,
+            workgroup_memory: limits.max_compute_workgroup_storage_size,
+            largest_binding: limits.max_storage_buffer_binding_size,
+        }
+    }
+}
+
+/// The adapters, best first. `WGPU_BACKEND` and `WGPU_ADAPTER_NAME` narrow the list.
+fn adapters() -> Vec<wgpu::Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let mut adapters = block_on(wgpu::Instance::new(descriptor.with_env()).enumerate_adapters(wgpu::Backends::all()));
+    if let Ok(wanted) = std::env::var("WGPU_ADAPTER_NAME") {
+        adapters.retain(|adapter| adapter.get_info().name.to_lowercase().contains(&wanted.to_lowercase()));
+    }
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::VirtualGpu | DeviceType::Other => 2,
+        DeviceType::Cpu => 3,
+    });
+    adapters
+}
+
+impl Gpu {
+    /// Every adapter on this machine, best first.
+    pub fn adapters() -> Vec<AdapterSummary> {
+        adapters().iter().map(|adapter| AdapterSummary::new(&adapter.get_info(), &adapter.limits())).collect()
+    }
+
+    /// Opens the best adapter, a software one included, with all the limits it offers.
+    pub fn open() -> Result<Self> {
+        Self::open_best(true)
+    }
+
+    pub(crate) fn open_best(software_too: bool) -> Result<Self> {
+        let adapter =
+            adapters().into_iter().find(|adapter| software_too || adapter.get_info().device_type != DeviceType::Cpu);
+        let adapter = adapter.ok_or_else(|| Error::NoGpu("no Vulkan, Metal or DX12 adapter was found".into()))?;
+        let descriptor =
+            wgpu::DeviceDescriptor { label: Some("susan"), required_limits: adapter.limits(), ..Default::default() };
+        let (device, queue) =
+            block_on(adapter.request_device(&descriptor)).map_err(|error| Error::NoGpu(error.to_string()))?;
+        Ok(Self::from_device(device, queue))
+    }
+
+    /// Shares a device that the caller owns. Its error handlers are left alone, and wgpu's default
+    /// limits are enough.
+    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { limits: device.limits(), device, queue, pipelines: Arc::default() }
+    }
+
+    /// The adapter, with the limits that this device was opened with.
+    pub fn summary(&self) -> AdapterSummary {
+        AdapterSummary::new(&self.device.adapter_info(), &self.limits)
+    }
+
+    pub(super) fn largest_buffer(&self) -> u64 {
+        self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size)
+    }
+
+    /// Runs device calls so that no error reaches the owner's handlers. wgpu reports some driver
+    /// faults only by panicking, and those are caught too.
+    pub(super) fn guarded<T>(&self, calls: impl FnOnce() -> Result<T, Trouble>) -> Result<T, Trouble> {
+        let filters = [ErrorFilter::Internal, ErrorFilter::OutOfMemory, ErrorFilter::Validation];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let outcome = catch_unwind(AssertUnwindSafe(calls)).unwrap_or_else(|_| Err("the driver failed".into()));
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())).collect();
+        match errors.last() {
+            Some(error) => Err(error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")),
+            None => outcome,
+        }
+    }
+
+    pub(super) fn buffer(&self, usage: wgpu::BufferUsages, bytes: usize) -> wgpu::Buffer {
+        let size = bytes.max(16) as u64;
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("susan"),
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    /// Running out of staging memory loses the device, so large data go up in flushed pieces.
+    pub(super) fn filled(&self, usage: wgpu::BufferUsages, bytes: &[u8]) -> wgpu::Buffer {
+        const PIECE: usize = 16 << 20;
+        let buffer = self.buffer(usage | wgpu::BufferUsages::COPY_DST, bytes.len());
+        for (index, piece) in bytes.chunks(PIECE).enumerate() {
+            if index > 0 {
+                let flushed = wgpu::PollType::Wait { submission_index: self.queue.submit([]), timeout: None };
+                // A failure here shows again, with its cause, when the buffer is used.
+                let _ = self.device.poll(flushed);
+            }
+            self.queue.write_buffer(&buffer, (index * PIECE) as u64, piece);
+        }
+        buffer
+    }
+}

@@ -1,0 +1,37 @@
+//! `susan devices`
+
+use crate::{Failure, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[cfg(feature = "gpu")]
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let adapters = susan_kernel::Gpu::adapters();
+    if arguments.json {
+        return terminal::print(serde_json::to_string_pretty(&adapters)?);
+    }
+    if adapters.is_empty() {
+        return terminal::print("no GPU adapter; --device auto uses the CPU");
+    }
+    adapters.iter().try_for_each(|adapter| {
+        terminal::print(format_args!(
+            "{} ({}, {}): {} KiB of workgroup memory, {} MiB a binding{}",
+            adapter.name,
+            adapter.backend,
+            adapter.driver,
+            adapter.workgroup_memory >> 10,
+            adapter.largest_binding >> 20,
+            if adapter.software { "; software, so only --device gpu takes it" } else { "" },
+        ))
+    })
+}
+
+#[cfg(not(feature = "gpu"))]
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    terminal::print(if arguments.json { "[]" } else { "this build has no GPU support" })
+}

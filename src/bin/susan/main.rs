@@ -1,0 +1,48 @@
+//! The `susan` command.
+
+mod devices;
+mod gram;
+mod info;
+mod input;
+mod kernel;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Anything that ends the command, as the user reads it.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Random-walk graph kernels, fast and within a stated error.
+#[derive(Parser)]
+#[command(name = "susan", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compute the Gram matrix of a data set, or its cross matrix against another
+    Gram(gram::Arguments),
+    /// Show sizes, attribute ranges, band fill and the bound on λ
+    Info(info::Arguments),
+    /// List the GPU adapters
+    Devices(devices::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Gram(arguments) => gram::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Devices(arguments) => devices::run(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            terminal::say(format_args!("error: {failure}"));
+            ExitCode::FAILURE
+        }
+    }
+}

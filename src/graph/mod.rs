@@ -1,0 +1,224 @@
+//! Graphs as the caller gives them.
+
+mod builder;
+
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView2, Axis};
+
+pub use builder::GraphBuilder;
+
+use crate::{Error, Result};
+
+/// A graph with whatever labels, weights and attributes it has. The kernel decides which it uses.
+///
+/// ```
+/// use susan_kernel::Graph;
+///
+/// let water = Graph::from_edges(3, [(0, 1), (0, 2)])?.with_labels([8, 1, 1])?;
+/// assert_eq!((water.vertex_count(), water.edge_count()), (3, 2));
+/// # Ok::<(), susan_kernel::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Graph {
+    pub(crate) name: Option<String>,
+    pub(crate) directed: bool,
+    /// Arcs in compressed rows, sorted by target. An undirected edge is two arcs, a loop one.
+    pub(crate) offsets: Vec<u32>,
+    pub(crate) targets: Vec<u32>,
+    pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) arc_labels: Option<ArcTable<i64>>,
+    pub(crate) arc_attributes: Option<ArcTable<f64>>,
+    pub(crate) labels: Option<Array2<i64>>,
+    pub(crate) attributes: Option<Array2<f64>>,
+    pub(crate) custom_attribute: Option<Vec<i64>>,
+    pub(crate) start: Option<Vec<f64>>,
+    pub(crate) stop: Option<Vec<f64>>,
+}
+
+/// One row of data for each arc.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ArcTable<T> {
+    pub rows: Array2<T>,
+    /// An arc that was listed twice with different data. That matters only to a kernel that reads them.
+    pub conflict: Option<(usize, usize)>,
+}
+
+impl Graph {
+    /// An undirected graph on vertices `0..vertices`. An edge may be listed once, in both
+    /// directions or repeatedly: it counts once.
+    pub fn from_edges(vertices: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Result<Self> {
+        Self::builder(vertices, edges).build()
+    }
+
+    /// Like [`from_edges`](Self::from_edges), for directed edges or edges with data.
+    pub fn builder(vertices: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> GraphBuilder {
+        GraphBuilder::new(vertices, edges.into_iter().collect())
+    }
+
+    /// An undirected graph whose weights are the non-zero entries of a symmetric matrix.
+    pub fn from_matrix(matrix: ArrayView2<'_, f64>) -> Result<Self> {
+        let graph = Self::from_directed_matrix(matrix)?;
+        match matrix.indexed_iter().find(|&((u, v), &weight)| weight != matrix[(v, u)]) {
+            None => Ok(Self { directed: false, ..graph }),
+            Some(((u, v), weight)) => Err(Error::graph(format!(
+                "the matrix is not symmetric: entry ({u}, {v}) is {weight} and ({v}, {u}) is {}. \
+                 Symmetrise it, or read it as directed",
+                matrix[(v, u)]
+            ))),
+        }
+    }
+
+    /// A directed graph in which entry (u, v) is the weight of the edge u → v.
+    pub fn from_directed_matrix(matrix: ArrayView2<'_, f64>) -> Result<Self> {
+        if !matrix.is_square() {
+            return Err(Error::graph(format!("an adjacency matrix is square, not {:?}", matrix.dim())));
+        }
+        let entries = matrix.indexed_iter().filter(|(_, weight)| **weight != 0.0);
+        let (edges, weights): (Vec<_>, Vec<f64>) = entries.unzip();
+        let builder = Self::builder(matrix.nrows(), edges).directed(true);
+        if weights.iter().all(|&weight| weight == 1.0) { builder } else { builder.weights(weights) }.build()
+    }
+
+    /// Names the graph in reports and errors.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Gives every vertex an integer label.
+    pub fn with_labels(self, labels: impl IntoIterator<Item = i64>) -> Result<Self> {
+        self.with_label_columns(Array1::from_iter(labels).insert_axis(Axis(1)))
+    }
+
+    /// Gives every vertex a row of labels. Two vertices match when all columns agree.
+    pub fn with_label_columns(mut self, labels: Array2<i64>) -> Result<Self> {
+        self.expect_per_vertex("labels", labels.nrows(), [])?;
+        self.labels = Some(labels);
+        Ok(self)
+    }
+
+    /// Gives every vertex a row of real attributes, for the linear and RBF vertex kernels.
+    pub fn with_vertex_attributes(mut self, attributes: Array2<f64>) -> Result<Self> {
+        self.expect_per_vertex("attribute rows", attributes.nrows(), &attributes)?;
+        self.attributes = Some(attributes);
+        Ok(self)
+    }
+
+    /// Gives every vertex the integer that [`Attribute::Custom`](crate::Attribute::Custom) compares.
+    pub fn with_custom_attribute(mut self, values: Vec<i64>) -> Result<Self> {
+        self.expect_per_vertex("attribute values", values.len(), [])?;
+        self.custom_attribute = Some(values);
+        Ok(self)
+    }
+
+    /// Sets the start weights that [`Ends::Given`](crate::Ends::Given) uses.
+    pub fn with_start(mut self, weights: Vec<f64>) -> Result<Self> {
+        self.expect_per_vertex("start weights", weights.len(), &weights)?;
+        self.start = Some(weights);
+        Ok(self)
+    }
+
+    /// Sets the stop weights that [`Ends::Given`](crate::Ends::Given) uses.
+    pub fn with_stop(mut self, weights: Vec<f64>) -> Result<Self> {
+        self.expect_per_vertex("stop weights", weights.len(), &weights)?;
+        self.stop = Some(weights);
+        Ok(self)
+    }
+
+    fn expect_per_vertex<'a>(&self, what: &str, count: usize, reals: impl IntoIterator<Item = &'a f64>) -> Result<()> {
+        if count != self.vertex_count() {
+            return Err(Error::graph(format!("{count} {what} were given for {} vertices", self.vertex_count())));
+        }
+        match reals.into_iter().find(|value| !value.is_finite()) {
+            Some(value) => Err(Error::graph(format!("the {what} hold {value}; they must be finite"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The name, if one was given.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The number of vertices.
+    pub fn vertex_count(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of distinct edges, loops included.
+    pub fn edge_count(&self) -> usize {
+        self.edges().count()
+    }
+
+    /// Whether edges go one way.
+    pub fn is_directed(&self) -> bool {
+        self.directed
+    }
+
+    /// Every edge once, as (source, target, weight). An undirected edge has source ≤ target.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        let listed = self.arcs().filter(|&(u, v, _)| self.directed || u <= v);
+        listed.map(|(u, v, arc)| (u, v, self.weights.as_ref().map_or(1.0, |weights| weights[arc])))
+    }
+
+    /// The vertex labels, one row a vertex.
+    pub fn labels(&self) -> Option<ArrayView2<'_, i64>> {
+        self.labels.as_ref().map(|rows| rows.view())
+    }
+
+    /// The real vertex attributes, one row a vertex.
+    pub fn vertex_attributes(&self) -> Option<ArrayView2<'_, f64>> {
+        self.attributes.as_ref().map(|rows| rows.view())
+    }
+
+    pub(crate) fn arcs_of(&self, vertex: usize) -> Range<usize> {
+        self.offsets[vertex] as usize..self.offsets[vertex + 1] as usize
+    }
+
+    /// Every arc as (source, target, position in the arc tables).
+    pub(crate) fn arcs(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        (0..self.vertex_count()).flat_map(move |u| self.arcs_of(u).map(move |arc| (u, self.targets[arc] as usize, arc)))
+    }
+
+    /// The position of the arc u → v.
+    pub(crate) fn arc(&self, u: usize, v: usize) -> Option<usize> {
+        let arcs = self.arcs_of(u);
+        self.targets[arcs.clone()].binary_search(&(v as u32)).ok().map(|found| arcs.start + found)
+    }
+
+    /// The subgraph on the ascending vertices `kept`, with all their data.
+    pub(crate) fn induced(&self, kept: &[usize]) -> Self {
+        let (mut offsets, mut targets, mut arcs) = (vec![0], Vec::new(), Vec::new());
+        for &u in kept {
+            for arc in self.arcs_of(u) {
+                if let Ok(v) = kept.binary_search(&(self.targets[arc] as usize)) {
+                    targets.push(v as u32);
+                    arcs.push(arc);
+                }
+            }
+            offsets.push(targets.len() as u32);
+        }
+        fn pick<T: Copy>(values: &Option<Vec<T>>, at: &[usize]) -> Option<Vec<T>> {
+            values.as_ref().map(|values| at.iter().map(|&index| values[index]).collect())
+        }
+        fn pick_arcs<T: Copy>(table: &Option<ArcTable<T>>, at: &[usize]) -> Option<ArcTable<T>> {
+            table.as_ref().map(|table| ArcTable { rows: table.rows.select(Axis(0), at), conflict: table.conflict })
+        }
+        Self {
+            name: self.name.clone(),
+            directed: self.directed,
+            offsets,
+            targets,
+            weights: pick(&self.weights, &arcs),
+            arc_labels: pick_arcs(&self.arc_labels, &arcs),
+            arc_attributes: pick_arcs(&self.arc_attributes, &arcs),
+            labels: self.labels.as_ref().map(|rows| rows.select(Axis(0), kept)),
+            attributes: self.attributes.as_ref().map(|rows| rows.select(Axis(0), kept)),
+            custom_attribute: pick(&self.custom_attribute, kept),
+            start: pick(&self.start, kept),
+            stop: pick(&self.stop, kept),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Random-walk graph kernels, fast and within a stated error, on any GPU or none.
+//!
+//! The core is SUSAN (Kalofolias, Welke and Vreeken, SDM 2021), which counts the walks that two graphs
+//! share while their vertices' coreness, degree or labels stay within a band of each other.
+//!
+//! ```
+//! use susan_kernel::{Attribute, Graph, Kernel};
+//!
+//! let triangle = Graph::from_edges(3, [(0, 1), (1, 2), (2, 0)])?;
+//! let path = Graph::from_edges(3, [(0, 1), (1, 2)])?;
+//! let kernel = Kernel::builder().attribute(Attribute::Degree).lambda(0.1).build()?;
+//! let gram = kernel.fit(&[triangle, path])?.gram()?;
+//!
+//! // All nine pairs of a triangle's vertices match, and each has four neighbours: 9 / (1 − 0.4).
+//! assert!((gram.values[(0, 0)] - 15.0).abs() < 1e-5);
+//! assert!(gram.report.error_bound <= 1e-6);
+//! # Ok::<(), susan_kernel::Error>(())
+//! ```
+//!
+//! Build a [`Kernel`], [`fit`](Kernel::fit) it on some [`Graph`]s, and ask the [`Fitted`] kernel for
+//! matrices. The library never prints: what a user should know is in each [`Report`].
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `gpu` (default) | the wgpu backend and `Gpu` |
+//! | `formats` | reading data sets and writing matrices |
+//! | `serde` | `Serialize` for reports |
+//! | `cli` (default) | the `susan` binary, with `formats` and `serde` |
+
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+mod backend;
+mod driver;
+mod error;
+mod fitted;
+#[cfg(feature = "formats")]
+pub mod formats;
+mod graph;
+mod hash;
+mod kernel;
+pub mod limits;
+mod options;
+mod prepare;
+mod report;
+mod series;
+
+#[cfg(feature = "gpu")]
+pub use backend::gpu::{AdapterSummary, Gpu};
+pub use error::{Error, GraphId, Result};
+pub use fitted::{Computed, Fitted, PerLambda, Refusal};
+pub use graph::{Graph, GraphBuilder};
+pub use kernel::Kernel;
+pub use ndarray;
+pub use options::{
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Fault, InstructionSet, KernelBuilder, Matching, Matrix, Monitor,
+    Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
+};
+pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
+#[cfg(feature = "gpu")]
+pub use wgpu;

@@ -1,0 +1,274 @@
+//! The named values of options. Each parses from and prints as its command-line spelling.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+macro_rules! choice {
+    ($(#[$meta:meta])* $name:ident for $option:literal { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize))]
+        #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$doc])*
+            #[cfg_attr(feature = "serde", serde(rename = $text))]
+            #[cfg_attr(feature = "cli", value(name = $text))]
+            $variant,)+
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $text,)+ })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                match text {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err(Error::option($option, format!("{text:?} is not one of {}", [$($text),+].join(", ")))),
+                }
+            }
+        }
+    };
+}
+
+choice! {
+    /// The weight μ(ν) of walks of length ν.
+    #[derive(Default)]
+    Series for "--series" {
+        /// λ^ν
+        #[default]
+        Geometric = "geometric",
+        /// λ^ν / ν!
+        Exponential = "exponential",
+    }
+}
+
+choice! {
+    /// The integer by which vertices are compared.
+    Attribute for "--attribute" {
+        /// The vertex's coreness
+        Core = "core",
+        /// The vertex's degree
+        Degree = "degree",
+        /// The vertex's label
+        Label = "label",
+        /// All vertices match: the plain random walk kernel
+        None = "none",
+        /// The Weisfeiler–Lehman colour after `depth` rounds
+        WeisfeilerLehman = "wl",
+        /// The number of walks of length `depth` from the vertex
+        Morgan = "morgan",
+        /// Integers that a program attached to each graph (library only)
+        #[cfg_attr(feature = "cli", value(hide = true))]
+        Custom = "custom",
+    }
+}
+
+choice! {
+    /// How two edges are compared.
+    EdgeKernel for "--edge-kernel" {
+        /// 1 for equal edge labels, otherwise 0
+        Delta = "delta",
+        /// The inner product of the edge attributes
+        Linear = "linear",
+    }
+}
+
+choice! {
+    /// The matrix that stands for a graph. D holds the row sums of |A|.
+    #[derive(Default)]
+    Matrix for "--matrix" {
+        /// A
+        #[default]
+        Adjacency = "adjacency",
+        /// D⁻¹A
+        Transition = "transition",
+        /// D^-½ A D^-½
+        Normalized = "normalized",
+        /// −(D − A)
+        Laplacian = "laplacian",
+        /// −D^-½ (D − A) D^-½
+        NormalizedLaplacian = "normalized-laplacian",
+    }
+}
+
+choice! {
+    /// The weight of starting, or of stopping, at each vertex.
+    #[derive(Default)]
+    Ends for "--start or --stop" {
+        /// 1
+        #[default]
+        Ones = "ones",
+        /// 1/n
+        Uniform = "uniform",
+        /// Weights that a program attached to each graph (library only)
+        #[cfg_attr(feature = "cli", value(hide = true))]
+        Given = "given",
+    }
+}
+
+choice! {
+    /// How often the similarity of a visited pair of vertices weighs a walk.
+    #[derive(Default)]
+    Matching for "--match" {
+        /// At both ends of every edge
+        #[default]
+        PerEdge = "per-edge",
+        /// Once for each visit
+        PerVisit = "per-visit",
+    }
+}
+
+choice! {
+    /// The product graph on which walks are counted.
+    #[derive(Default)]
+    Product for "--product" {
+        /// Both graphs step at once
+        #[default]
+        Direct = "direct",
+        /// One graph steps at a time
+        Cartesian = "cartesian",
+    }
+}
+
+choice! {
+    /// The method that sums the series. All give the same value.
+    #[derive(Default)]
+    Solver for "--solver" {
+        /// The fastest that applies
+        #[default]
+        Auto = "auto",
+        /// Conjugate gradients (geometric)
+        ConjugateGradients = "cg",
+        /// The truncated Taylor series (exponential)
+        Taylor = "taylor",
+        /// The fixed-point iteration x ← q + λWx (geometric)
+        FixedPoint = "fixed-point",
+        /// One eigendecomposition a graph (no attribute)
+        Spectral = "spectral",
+        /// The Sylvester equation of each pair (geometric, no attribute)
+        Sylvester = "sylvester",
+        /// LU factorisation of the Kronecker system (geometric)
+        Direct = "direct",
+    }
+}
+
+choice! {
+    /// Where pairs are solved.
+    #[derive(Default)]
+    Device for "--device" {
+        /// The CPU, joined by a hardware GPU when the job is long enough to repay opening it
+        #[default]
+        Auto = "auto",
+        /// Vector instructions on all cores
+        Cpu = "cpu",
+        /// The best adapter, a software one included
+        Gpu = "gpu",
+        /// Plain f64 with no optimisation
+        Reference = "reference",
+    }
+}
+
+choice! {
+    /// Which results the reference recomputes.
+    #[derive(Default)]
+    Verify for "--verify" {
+        /// A seeded sample from every route in use
+        #[default]
+        Sample = "sample",
+        /// Every entry
+        All = "all",
+        /// None; convergence, finiteness and Cauchy–Schwarz are still checked
+        Off = "off",
+    }
+}
+
+choice! {
+    /// The way in which a pair was solved.
+    Route for "route" {
+        /// Vector instructions on strips of graphs, skipping blocks outside the band
+        Packed = "packed",
+        /// The product graph's edges, listed once, for a band that is nearly empty
+        Sparse = "sparse",
+        /// A matrix product of each graph's walk counts
+        ClosedForm = "closed-form",
+        /// A shader that keeps the pair in workgroup memory
+        GpuResident = "gpu-resident",
+        /// Shaders that the host steps over storage buffers
+        GpuStorage = "gpu-storage",
+        /// A spectral, Sylvester or direct solver
+        Dense = "dense",
+        /// The plain f64 reference
+        Reference = "reference",
+    }
+}
+
+/// How two vertices are compared, on top of the attribute's band.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum VertexKernel {
+    /// 1 for equal labels, otherwise 0.
+    Delta,
+    /// The inner product of the vertex attributes.
+    Linear,
+    /// exp(−γ‖x − y‖²) of the vertex attributes, with this γ.
+    Rbf(f64),
+}
+
+impl fmt::Display for VertexKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Delta => f.write_str("delta"),
+            Self::Linear => f.write_str("linear"),
+            Self::Rbf(gamma) => write!(f, "rbf:{gamma}"),
+        }
+    }
+}
+
+impl FromStr for VertexKernel {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text, text.strip_prefix("rbf:").map(str::parse)) {
+            ("delta", _) => Ok(Self::Delta),
+            ("linear", _) => Ok(Self::Linear),
+            (_, Some(Ok(gamma))) => Ok(Self::Rbf(gamma)),
+            _ => {
+                Err(Error::option("--vertex-kernel", format!("{text:?} is not delta, linear or rbf:γ, as in rbf:0.1")))
+            }
+        }
+    }
+}
+
+/// Where edge weights come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EdgeWeight {
+    /// The graph's own weights, or 1 where it has none.
+    #[default]
+    Given,
+    /// This column of the edge attributes, from 0.
+    Column(usize),
+    /// 1 for every edge.
+    None,
+}
+
+impl FromStr for EdgeWeight {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text, text.parse()) {
+            ("given", _) => Ok(Self::Given),
+            ("none", _) => Ok(Self::None),
+            (_, Ok(column)) => Ok(Self::Column(column)),
+            _ => Err(Error::option("--edge-weight", format!("{text:?} is not a column number, given or none"))),
+        }
+    }
+}

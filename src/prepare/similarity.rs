@@ -1,0 +1,82 @@
+//! The similarity t of two vertices, scaled so that |t| ≤ 1.
+
+use std::ops::RangeInclusive;
+
+/// What the band knows of a vertex. Two vertices are in band when their groups are equal and their
+/// positions at most δ apart. Sorted by key, the in-band partners of any vertex are contiguous.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub group: u64,
+    pub position: i64,
+}
+
+/// A vertex kernel on real features. The delta kernel needs none: it is part of the key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FeatureKernel {
+    Linear,
+    /// exp(−‖x − y‖²), with γ already in the features.
+    Gaussian,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Similarity {
+    pub bandwidth: u32,
+    /// The attribute kernel by gap, where it is not the triangle.
+    pub by_gap: Option<Vec<f64>>,
+    pub features: Option<FeatureKernel>,
+    pub dimensions: usize,
+    pub per_visit: bool,
+}
+
+impl Similarity {
+    /// The attribute kernel of a shape vector by gap, divided by its value at gap 0, and that value.
+    pub fn shaped(shape: &[f64], bandwidth: u32) -> (Vec<f64>, f64) {
+        let skipped = usize::from(bandwidth.is_multiple_of(2));
+        let window: Vec<f64> = shape.iter().rev().chain(&shape[skipped..]).copied().collect();
+        let overlap = |gap: usize| window.iter().zip(&window[gap..]).map(|(a, b)| a * b).sum::<f64>();
+        let peak = overlap(0);
+        ((0..window.len()).map(|gap| overlap(gap) / peak).collect(), peak)
+    }
+
+    /// The keys that are in band with some key from `first` to `last`.
+    #[inline]
+    pub fn band(&self, first: Key, last: Key) -> RangeInclusive<Key> {
+        let reach = i64::from(self.bandwidth);
+        Key { position: first.position - reach, ..first }..=Key { position: last.position + reach, ..last }
+    }
+
+    #[inline]
+    pub fn of_keys(&self, a: Key, b: Key) -> f64 {
+        let (gap, width) = (a.position.abs_diff(b.position), u64::from(self.bandwidth) + 1);
+        match &self.by_gap {
+            _ if a.group != b.group || gap >= width => 0.0,
+            Some(by_gap) => by_gap[gap as usize],
+            None => (width - gap) as f64 / width as f64,
+        }
+    }
+
+    #[inline]
+    pub fn of_features(&self, x: &[f64], y: &[f64]) -> f64 {
+        let pairs = x.iter().zip(y);
+        match self.features {
+            None => 1.0,
+            Some(FeatureKernel::Linear) => pairs.map(|(x, y)| x * y).sum(),
+            Some(FeatureKernel::Gaussian) => (-pairs.map(|(x, y)| (x - y) * (x - y)).sum::<f64>()).exp(),
+        }
+    }
+
+    /// The factor that a walk picks up at each inner vertex.
+    #[inline(always)]
+    pub fn gate(&self, t: f64) -> f64 {
+        if self.per_visit { t } else { t * t }
+    }
+
+    pub fn can_be_negative(&self) -> bool {
+        self.features == Some(FeatureKernel::Linear) || self.by_gap.iter().flatten().any(|&t| t < 0.0)
+    }
+
+    /// Whether a gate can be negative, which leaves the operator without an inner product.
+    pub fn has_negative_gates(&self) -> bool {
+        self.per_visit && self.can_be_negative()
+    }
+}

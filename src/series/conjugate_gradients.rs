@@ -1,0 +1,136 @@
+//! pᵀ(I − λW)⁻¹q by conjugate gradients, from the scalars alone: the solution is never formed.
+//!
+//! CG is the LDLᵀ factorisation of I − λJ, with J the Jacobi matrix of W (Golub and Meurant,
+//! "Matrices, Moments and Quadrature"). The walk part is summed directly, never by subtracting
+//! the length-0 term, so it keeps its digits when λ is tiny.
+
+use super::judge::Trial;
+use super::lanes::{Lanes, Mask, ONE, ZERO, all};
+use super::{Recurrence, Scalar, Trace};
+
+/// How much each step can magnify the moments' rounding: the mean of (1 + |θ|/ρ)² over the nodes θ.
+const MAGNIFICATION: f64 = 2.6;
+
+/// What step k + 1 adds to the Jacobi matrix.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Level {
+    /// The diagonal entry k and the squared off-diagonal entry after it.
+    pub diagonal: Lanes,
+    pub coupling: Lanes,
+    /// The range of the next diagonal entry, given a spectrum within ±ρ. Its ends give the two
+    /// Gauss–Radau rules, which enclose the sum. It is unbounded where the scalars contradict ρ.
+    pub next_low: Lanes,
+    pub next_high: Lanes,
+    /// The size of the terms that cancelled in finding the coupling from moments.
+    cancelled: Lanes,
+    /// Whether a further level means anything.
+    sound: Mask,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Jacobi {
+    /// ‖x₀‖².
+    pub mass: Lanes,
+    pub levels: Vec<Level>,
+    /// Two rows of Chebyshev's algorithm.
+    mixed: Vec<[Lanes; 2]>,
+}
+
+impl Jacobi {
+    #[inline(always)]
+    pub fn build(&mut self, trace: &Trace, first: usize, radius: Lanes) {
+        let (steps, from_moments) = (trace.steps(), trace.recurrence == Recurrence::Powers);
+        self.mass = trace.lanes(0, Scalar::Even, first);
+        self.levels.clear();
+        self.mixed.clear();
+        if from_moments {
+            for length in 0..=2 * steps {
+                self.mixed.push([trace.moment(length, first), ZERO]);
+            }
+        }
+        let (mut coupling, mut last_ratio, mut magnification) = (ZERO, ZERO, 1.0);
+        let (mut low_carry, mut high_carry, mut consistent) = (ZERO, ZERO, Mask::ALL);
+        for k in 0..steps {
+            let (diagonal, cancelled);
+            if from_moments {
+                // mixed[l] holds ⟨π_k, x^l⟩ and ⟨π_{k−1}, x^l⟩ for the monic orthogonal polynomials π.
+                let inverse_norm = ONE / self.mixed[k][0].max(all(1e-300));
+                let ratio = self.mixed[k + 1][0] * inverse_norm;
+                (diagonal, last_ratio) = (ratio - last_ratio, ratio);
+                for l in k + 1..2 * steps - k {
+                    let [current, previous] = self.mixed[l];
+                    self.mixed[l] = [self.mixed[l + 1][0] - diagonal * current - coupling * previous, current];
+                }
+                coupling = self.mixed[k + 1][0] * inverse_norm;
+                magnification *= MAGNIFICATION;
+                cancelled = trace.moment(2 * k + 2, first) * all(magnification);
+            } else {
+                diagonal = trace.lanes(k + 1, Scalar::Odd, first);
+                (coupling, cancelled) = (trace.lanes(k + 1, Scalar::Even, first), ZERO);
+            }
+            let (low_pivot, high_pivot) = (radius + diagonal - low_carry, radius - diagonal - high_carry);
+            let shared = coupling / (low_pivot * high_pivot);
+            (low_carry, high_carry) = (shared * high_pivot, shared * low_pivot);
+            consistent = consistent
+                & ZERO.below(low_pivot.min(high_pivot).min(coupling))
+                & (low_carry + high_carry).at_most(radius + radius);
+            self.levels.push(Level {
+                diagonal,
+                coupling,
+                next_low: consistent.pick(low_carry - radius, all(-1e100)),
+                next_high: consistent.pick(radius - high_carry, all(1e100)),
+                cancelled,
+                sound: if from_moments { consistent } else { coupling.is_finite() },
+            });
+        }
+    }
+}
+
+/// p = q: the value converges with the square of the residual, between two Gauss–Radau bounds.
+#[inline(always)]
+pub(super) fn symmetric(jacobi: &Jacobi, trial: &mut Trial) {
+    let (x, least, most) = (trial.x, ONE - trial.s, ONE + trial.s);
+    let (mut walk, mut residual, mut carry, mut leverage) = (ZERO, jacobi.mass, ZERO, all(trial.standard.roundoff));
+    for (k, level) in jacobi.levels.iter().enumerate() {
+        let inverse_pivot = ONE / (ONE - x * level.diagonal - carry);
+        let gained = residual * inverse_pivot;
+        walk = walk + if k == 0 { gained * x * level.diagonal } else { gained };
+        let step = x * inverse_pivot;
+        carry = x * level.coupling * step;
+        residual = gained * carry;
+        leverage = leverage * step * step;
+        // The rest of the sum is the residual over a last pivot that lies between these two.
+        let small = (ONE - x * level.next_high - carry).max(least).min(most);
+        let large = (ONE - x * level.next_low - carry).max(least).min(most);
+        let half = all(0.5) * residual / (small * large);
+        let (middle, radius) = (half * (large + small), half * (large - small));
+        // A negative residual is rounding noise, or worse: all of it counts as error.
+        let truncation = ZERO.at_most(residual).pick(radius.abs(), middle.abs() + radius.abs());
+        if trial.offer(walk + middle, truncation, leverage * level.cancelled) {
+            return;
+        }
+        trial.hopeful = trial.hopeful & level.sound;
+    }
+}
+
+/// p ≠ q, under Lanczos's recurrence: the error is at most ‖p‖ ‖residual‖ / (1 − λρ).
+#[inline(always)]
+pub(super) fn probed(trace: &Trace, first: usize, probe_norm: Lanes, trial: &mut Trial) {
+    let (x, leverage) = (trial.x, probe_norm / (ONE - trial.s));
+    let mut norm = trace.lanes(0, Scalar::Even, first).sqrt();
+    let (mut walk, mut residual, mut direction, mut multiplier) = (ZERO, norm, ZERO, ZERO);
+    for k in 0..trace.steps() {
+        let diagonal = trace.lanes(k + 1, Scalar::Odd, first);
+        let inverse_pivot = ONE / (ONE - x * diagonal - multiplier * x * norm);
+        direction = trace.lanes(k, Scalar::Probe, first) / norm.max(all(1e-150)) + multiplier * direction;
+        let gained = residual * direction * inverse_pivot;
+        walk = walk + if k == 0 { gained * x * diagonal } else { gained };
+        norm = trace.lanes(k + 1, Scalar::Even, first).sqrt();
+        multiplier = x * norm * inverse_pivot;
+        residual = residual * multiplier;
+        if trial.offer(walk, residual.abs() * leverage, ZERO) {
+            return;
+        }
+    }
+    trial.hopeful = walk.is_finite();
+}

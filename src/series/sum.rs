@@ -1,0 +1,113 @@
+//! The coefficients μ(ν) and what follows from them. Throughout, s is λ times a bound on W's spectral radius.
+
+use crate::options::Options;
+use crate::{Series, Solver};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sum {
+    pub series: Series,
+    pub lambdas: Vec<f64>,
+    pub min_length: usize,
+    pub max_length: Option<usize>,
+    coefficients: Option<Vec<f64>>,
+    pub tolerance: f64,
+    pub solver: Solver,
+}
+
+impl Sum {
+    /// The sum that the options describe. `lambdas` is empty where λ is automatic.
+    pub fn new(options: &Options) -> Self {
+        let implied = match (options.marginalized, &options.coefficients) {
+            (Some(stop), _) => vec![(1.0 - stop).powi(2)],
+            (_, Some(_)) => vec![1.0],
+            _ => Vec::new(),
+        };
+        let first_counted = options.coefficients.as_ref().map(|all| all.iter().take_while(|&&mu| mu == 0.0).count());
+        Self {
+            series: options.series.unwrap_or_default(),
+            lambdas: options.lambdas.clone().unwrap_or(implied),
+            min_length: first_counted.or(options.min_length).unwrap_or(0),
+            max_length: options.coefficients.as_ref().map(|all| all.len() - 1).or(options.max_length),
+            coefficients: options.coefficients.clone(),
+            tolerance: options.tolerance(),
+            solver: options.solver(),
+        }
+    }
+
+    pub fn largest_lambda(&self) -> f64 {
+        self.lambdas.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// Whether λ must stay below 1/r.
+    pub fn can_diverge(&self) -> bool {
+        self.series == Series::Geometric && self.max_length.is_none()
+    }
+
+    /// Whether the sum is a quadrature of 1/(1 − λx) or exp(λx), and may be evaluated as one.
+    pub fn is_quadrature(&self) -> bool {
+        self.max_length.is_none() && self.min_length <= 1 && self.solver != Solver::FixedPoint
+    }
+
+    /// μ(ν) is `weight(ν)` times the product of λ · `ratio(i)` for i = 1 … ν.
+    #[inline(always)]
+    pub fn weight(&self, length: usize) -> f64 {
+        match &self.coefficients {
+            Some(coefficients) => coefficients.get(length).copied().unwrap_or(0.0),
+            None => f64::from(length >= self.min_length && self.max_length.is_none_or(|longest| length <= longest)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn ratio(&self, length: usize) -> f64 {
+        if self.series == Series::Exponential { 1.0 / length as f64 } else { 1.0 }
+    }
+
+    /// The terms after `length` fall by at least s times this factor from each to the next.
+    /// A finite series has ended at 0; arbitrary coefficients promise nothing before that.
+    #[inline(always)]
+    pub fn decay_after(&self, length: usize) -> f64 {
+        match self.max_length {
+            Some(longest) if length >= longest => 0.0,
+            _ if self.coefficients.is_some() => f64::INFINITY,
+            _ => self.ratio(length + 1),
+        }
+    }
+
+    /// The terms after `length`, as a multiple of a bound on the term at `length` without its weight.
+    pub fn tail_after(&self, length: usize, s: f64) -> f64 {
+        let decay = s * self.decay_after(length);
+        if decay < 1.0 { decay / (1.0 - decay) } else { f64::INFINITY }
+    }
+
+    /// About the mean length of the walks that make up the sum. Rounding errors grow with it.
+    pub fn mean_length(&self, s: f64) -> f64 {
+        let unlimited = match self.series {
+            Series::Exponential => s + 1.0 / (1.0 + s),
+            _ if s < 1.0 && self.coefficients.is_none() => 1.0 / (1.0 - s),
+            _ => f64::INFINITY,
+        };
+        (unlimited + self.min_length.saturating_sub(1) as f64).min(self.max_length.map_or(f64::INFINITY, |b| b as f64))
+    }
+
+    /// About the logarithm of the largest term.
+    pub fn log_growth(&self, s: f64) -> f64 {
+        let last = self.max_length.map_or(f64::INFINITY, |longest| longest as f64);
+        match self.series {
+            _ if s <= 1.0 || last == 0.0 => 0.0,
+            Series::Exponential if last < s => last * (1.0 + (s / last).ln()),
+            Series::Exponential => s,
+            _ => last * s.ln(),
+        }
+    }
+
+    /// An estimate of the moments needed to meet the tolerance, if there are at most `most`.
+    pub fn moments_needed(&self, s: f64, by_quadrature: bool, most: usize) -> Option<usize> {
+        // Quadrature gains Chebyshev's factor with every moment, and some more as it adapts to the spectrum.
+        let (rate, goal) = if by_quadrature { (s / (1.0 + (1.0 - s * s).sqrt()), 1.0) } else { (s, 0.5) };
+        let mut term = 1.0;
+        (self.min_length.max(1)..=most).find(|&length| {
+            term *= rate * self.ratio(length + 1);
+            term <= goal * self.tolerance || self.max_length.is_some_and(|longest| length >= longest)
+        })
+    }
+}

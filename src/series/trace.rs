@@ -1,0 +1,115 @@
+//! The contract between the host and every backend: a few scalars per pair and step, none of
+//! which depends on λ.
+
+use super::lanes::{LANES, Lanes};
+use crate::prepare::Form;
+
+/// How each iterate follows from the last. x₀ is the in-band part of the stop vector.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Recurrence {
+    /// x_k = W x_{k−1}. No step waits for a sum, and non-negative terms never cancel.
+    #[default]
+    Powers,
+    /// The orthonormal Lanczos vectors: conjugate gradients with λ left out.
+    Lanczos,
+}
+
+/// The scalars of step k. Step 0 has ‖x₀‖² and ⟨p, x₀⟩ under either recurrence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scalar {
+    /// ⟨x_{k−1}, W x_{k−1}⟩: the moment 2k − 1, or Lanczos's α_{k−1}.
+    Odd,
+    /// ‖x_k‖²: the moment 2k, or, before the vector is normalised, Lanczos's β_k².
+    Even,
+    /// ⟨p, x_k⟩, before normalising. The symmetric form needs none.
+    Probe,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Trace {
+    pub recurrence: Recurrence,
+    pub form: Form,
+    pairs: usize,
+    stride: usize,
+    recorded: usize,
+    values: Vec<f64>,
+}
+
+impl Trace {
+    pub fn reset(&mut self, pairs: usize, recurrence: Recurrence, form: Form) {
+        (self.recurrence, self.form, self.pairs, self.recorded) = (recurrence, form, pairs, 0);
+        self.stride = pairs.next_multiple_of(LANES);
+        self.values.clear();
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.pairs
+    }
+
+    /// Products applied so far.
+    pub fn steps(&self) -> usize {
+        self.recorded - 1
+    }
+
+    /// Opens the next step, or step 0, with all its scalars zero.
+    pub fn begin_step(&mut self) {
+        self.recorded += 1;
+        self.values.resize(3 * self.recorded * self.stride, 0.0);
+    }
+
+    /// One scalar of the open step, for every pair.
+    #[inline]
+    pub fn record(&mut self, scalar: Scalar) -> &mut [f64] {
+        let at = self.at(self.steps(), scalar);
+        &mut self.values[at..at + self.pairs]
+    }
+
+    #[cfg(feature = "gpu")]
+    #[inline]
+    pub fn add(&mut self, step: usize, scalar: Scalar, pair: usize, value: f64) {
+        let at = self.at(step, scalar);
+        self.values[at + pair] += value;
+    }
+
+    #[inline]
+    pub fn get(&self, step: usize, scalar: Scalar) -> &[f64] {
+        &self.values[self.at(step, scalar)..][..self.pairs]
+    }
+
+    /// Under Lanczos's recurrence, 1/‖x_step‖ for a backend that leaves its vectors unnormalised.
+    /// A vector that has vanished stays zero.
+    #[inline]
+    pub fn normaliser(&self, step: usize, pair: usize) -> f64 {
+        let square = self.get(step, Scalar::Even)[pair];
+        if square > f64::MIN_POSITIVE { 1.0 / square.sqrt() } else { 0.0 }
+    }
+
+    /// Completes α in the open step, whose odd scalar came from an unnormalised vector, and returns the
+    /// multiples of W x_{k−1}, x_{k−1} and x_{k−2} that add up to x_k.
+    #[inline]
+    pub fn lanczos_coefficients(&mut self, pair: usize) -> [f64; 3] {
+        let last = self.steps() - 1;
+        let normaliser = self.normaliser(last, pair);
+        self.record(Scalar::Odd)[pair] *= normaliser * normaliser;
+        let alpha = self.get(last + 1, Scalar::Odd)[pair];
+        let beta = self.get(last, Scalar::Even)[pair] * normaliser;
+        let before = if last == 0 { 0.0 } else { self.normaliser(last - 1, pair) };
+        [normaliser, -alpha * normaliser, -beta * before]
+    }
+
+    #[inline(always)]
+    pub(super) fn lanes(&self, step: usize, scalar: Scalar, first: usize) -> Lanes {
+        Lanes::load(&self.values[self.at(step, scalar) + first..])
+    }
+
+    /// pᵀW^ν p for the symmetric form under powers.
+    #[inline(always)]
+    pub(super) fn moment(&self, length: usize, first: usize) -> Lanes {
+        self.lanes(length.div_ceil(2), if length % 2 == 1 { Scalar::Odd } else { Scalar::Even }, first)
+    }
+
+    #[inline(always)]
+    fn at(&self, step: usize, scalar: Scalar) -> usize {
+        (3 * step + scalar as usize) * self.stride
+    }
+}
