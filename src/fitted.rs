@@ -181,7 +181,8 @@ impl PerLambda<'_> {
             };
             let mut computed = self.0.answer(request, new)?;
             if admitted.len() < rows.len() {
-                let mut all: Array3<f64> = driver::zeroed((context.sum.lambdas.len(), rows.len(), columns.len()))?;
+                let mut all: Array3<f64> =
+                    crate::memory::zeroed((context.sum.lambdas.len(), rows.len(), columns.len()))?;
                 all.fill(f64::NAN);
                 for (row, values) in admitted.iter().zip(computed.values.axis_iter(Axis(1))) {
                     all.index_axis_mut(Axis(1), row - rows[0]).assign(&values);

@@ -39,10 +39,12 @@ mod graph;
 mod hash;
 mod kernel;
 pub mod limits;
+mod memory;
 mod options;
 mod prepare;
 mod report;
 mod series;
+mod vertices;
 
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{AdapterSummary, Gpu};
@@ -56,5 +58,6 @@ pub use options::{
     Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
 };
 pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
+pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]
 pub use wgpu;

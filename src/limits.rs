@@ -26,5 +26,7 @@ pub const MIN_TOLERANCE: f64 = 1e-13;
 pub const MAX_TOLERANCE: f64 = 0.1;
 /// Unknowns of one pair under the direct solver, whose matrix has the square of this many entries.
 pub const MAX_DIRECT_UNKNOWNS: usize = 10_000;
+/// Vertices of a graph whose vertices are compared with each other.
+pub const MAX_DENSE_VERTICES: usize = 20_000;
 /// Threads.
 pub const MAX_THREADS: usize = 4096;

@@ -32,6 +32,8 @@ pub struct Report {
     pub verified: u64,
     /// Thread-seconds that the host spent planning, reading back and finishing GPU batches.
     pub gpu_host_seconds: f64,
+    /// Seconds spent mirroring the triangle and restoring the graphs' order.
+    pub assembly_seconds: f64,
     /// Anything that makes the result less useful than it looks.
     pub cautions: Vec<Caution>,
 }

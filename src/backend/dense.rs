@@ -7,7 +7,7 @@ use faer::{Col, Mat, Scale, Side};
 use super::reference::Pair;
 use super::{Member, Precision};
 use crate::Series;
-use crate::prepare::{Form, Model, Walker};
+use crate::prepare::{Model, Walker};
 
 /// A graph's eigenvalues, each with its weight (pᵀu)(uᵀq).
 pub(super) type Spectrum = Vec<(f64, f64)>;
@@ -70,8 +70,8 @@ pub(crate) fn sylvester((a, b): (&Member, &Member), lambda: f64) -> f64 {
 pub(crate) fn direct(model: &Model, (a, b): (&Member, &Member), lambda: f64) -> f64 {
     let (a, b) = (&a.graph.walker, &b.graph.walker);
     let pair = Pair::new(model, a, b);
-    let vectors = pair.vectors(Form::General);
-    let in_band: Vec<usize> = (0..pair.t.len()).filter(|&entry| vectors.metric[entry] != 0.0).collect();
+    let vectors = pair.vectors();
+    let in_band: Vec<usize> = (0..pair.t.len()).filter(|&entry| vectors.entries[entry].gate != 0.0).collect();
     let mut system = Mat::<f64>::zeros(in_band.len(), in_band.len());
     for (row, entry) in in_band.iter().enumerate() {
         let (i, j) = (entry / b.len(), entry % b.len());
@@ -93,9 +93,10 @@ pub(crate) fn direct(model: &Model, (a, b): (&Member, &Member), lambda: f64) -> 
             }
         }
     }
-    let gathered = |values: &[f64]| Col::from_fn(in_band.len(), |row| values[in_band[row]]);
-    let first_step = &system * gathered(&vectors.iterate);
+
+    let first_step = &system * Col::from_fn(in_band.len(), |row| vectors.iterate[in_band[row]]);
     system *= Scale(-1.0);
     (0..in_band.len()).for_each(|row| system[(row, row)] += 1.0);
-    gathered(&vectors.probe).transpose() * system.partial_piv_lu().solve(first_step)
+    Col::from_fn(in_band.len(), |row| vectors.entries[in_band[row]].probe).transpose()
+        * system.partial_piv_lu().solve(first_step)
 }

@@ -1,131 +1,150 @@
 //! The recurrences on plain f64 vectors, for any way of applying the operator.
 
-use std::ops::Range;
-
 use super::Proceed;
-use crate::prepare::{Form, Similarity, Walker};
+use crate::prepare::{Form, Similarity};
 use crate::series::{Recurrence, Scalar, Trace};
-
-/// The iterates Z of several pairs, end to end.
-#[derive(Debug, Default)]
-pub(crate) struct Flat {
-    pub pairs: Vec<Range<usize>>,
-    pub iterate: Vec<f64>,
-    /// The weights of the inner product, and those that give ⟨p, x⟩.
-    pub metric: Vec<f64>,
-    pub probe: Vec<f64>,
-    next: Vec<f64>,
-    previous: Vec<f64>,
-}
 
 /// A smaller gate is taken for zero: its reciprocal would overflow.
 pub(crate) const SMALLEST_GATE: f64 = 1e-290;
+/// Running totals for each pair, so that neighbouring entries do not wait for each other.
+const TOTALS: usize = 4;
+/// The totals are emptied this often, so that millions of like terms lose no digits.
+const BLOCK: usize = 1 << 13;
+
+/// What is fixed about one entry of an iterate Z.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub gate: f64,
+    /// Its weight in the inner product, and in ⟨p, x⟩.
+    pub metric: f64,
+    pub probe: f64,
+    pub pair: u32,
+}
+
+impl Entry {
+    /// For two vertices of similarity 1 whose weights are all 1.
+    pub const ONE: (f64, Self) = (1.0, Self { gate: 1.0, metric: 1.0, probe: 1.0, pair: 0 });
+
+    /// The start value and the entry for two vertices of similarity `t` whose weights are all 1.
+    #[inline(always)]
+    pub fn new(similarity: &Similarity, t: f64) -> (f64, Self) {
+        let gate = similarity.gate(t);
+        let (t, gate, inverse) = if gate.abs() < SMALLEST_GATE { (0.0, 0.0, 0.0) } else { (t, gate, 1.0 / gate) };
+        (t, Self { gate, metric: inverse.abs(), probe: t * inverse, pair: 0 })
+    }
+
+    /// Weighs a start value and entry with a vertex's stop weight, mass and probe.
+    #[inline(always)]
+    pub fn weighted((start, entry): (f64, Self), [stop, mass, probe]: [f64; 3], pair: u32) -> (f64, Self) {
+        (
+            start * stop,
+            Self { gate: entry.gate, metric: entry.metric * mass, probe: entry.probe * probe, pair: entry.pair + pair },
+        )
+    }
+}
+
+/// The iterates of one or more pairs, with their entries in any order.
+#[derive(Debug, Default)]
+pub(crate) struct Flat {
+    pub entries: Vec<Entry>,
+    pub iterate: Vec<f64>,
+    next: Vec<f64>,
+    previous: Vec<f64>,
+    totals: Vec<[f64; 2]>,
+    coefficients: Vec<[f64; 3]>,
+}
 
 impl Flat {
-    pub fn clear(&mut self) {
-        self.pairs.clear();
-        self.iterate.clear();
-        self.metric.clear();
-        self.probe.clear();
-    }
-
-    /// Appends the entries for vertex `i` of `a` against `columns` of `b`, which all have similarity `t`.
-    #[inline(always)]
-    pub fn extend(
-        &mut self,
-        similarity: &Similarity,
-        form: Form,
-        (a, i): (&Walker, usize),
-        (b, columns): (&Walker, Range<usize>),
-        t: f64,
-    ) {
-        let gate = similarity.gate(t);
-        let (t, inverse) = if gate.abs() < SMALLEST_GATE { (0.0, 0.0) } else { (t, 1.0 / gate) };
-        let (stop, mass, probe) = (t * a.stop[i], inverse.abs() * a.mass[i], t * inverse * a.probe[i]);
-        self.iterate.extend(b.stop[columns.clone()].iter().map(|other| stop * other));
-        self.metric.extend(b.mass[columns.clone()].iter().map(|other| mass * other));
-        if form != Form::Symmetric {
-            self.probe.extend(b.probe[columns].iter().map(|other| probe * other));
-        }
-    }
-
-    /// Closes the pair whose entries were appended last.
-    pub fn end_pair(&mut self) {
-        self.pairs.push(self.pairs.last().map_or(0, |last| last.end)..self.iterate.len());
+    /// Appends the entry of two vertices, each given by its stop weight, mass and probe.
+    pub fn push(&mut self, plain: (f64, Entry), a: [f64; 3], b: [f64; 3], pair: u32) {
+        let (start, entry) = Entry::weighted(Entry::weighted(plain, a, pair), b, 0);
+        self.iterate.push(start);
+        self.entries.push(entry);
     }
 
     /// Replaces the iterate of a single pair (G, G) by the identity, given where its diagonal lies.
     pub fn start_at_identity(&mut self, diagonal: impl Iterator<Item = usize>) {
         self.iterate.fill(0.0);
-        for entry in diagonal.filter(|&entry| self.metric[entry] > 0.0) {
-            self.iterate[entry] = 1.0 / self.metric[entry].sqrt();
+        for at in diagonal.filter(|&at| self.entries[at].metric > 0.0) {
+            self.iterate[at] = 1.0 / self.entries[at].metric.sqrt();
         }
     }
 
-    /// Steps for as long as the host asks. `apply` overwrites its second argument with the next power.
+    /// Steps for as long as the host asks. `apply` overwrites its second argument with the product
+    /// before the gate, which is then divided by `unit`.
     #[inline(always)]
-    pub fn run(&mut self, trace: &mut Trace, mut apply: impl FnMut(&[f64], &mut [f64]), proceed: Proceed<'_>) {
-        let lanczos = trace.recurrence == Recurrence::Lanczos;
-        self.next.resize(self.iterate.len(), 0.0);
-        self.previous.clear();
-        self.previous.resize(if lanczos { self.iterate.len() } else { 0 }, 0.0);
+    pub fn run(
+        &mut self,
+        trace: &mut Trace,
+        unit: f64,
+        mut apply: impl FnMut(&[f64], &mut [f64]),
+        proceed: Proceed<'_>,
+    ) {
+        let Self { entries, iterate, next, previous, totals, coefficients } = self;
+        let (lanczos, len, shrink) = (trace.recurrence == Recurrence::Lanczos, entries.len(), 1.0 / unit);
+        next.resize(len, 0.0);
+        previous.clear();
+        previous.resize(if lanczos { len } else { 0 }, 0.0);
+        totals.clear();
+        totals.resize(TOTALS * trace.pairs(), [0.0; 2]);
+        let measured = |entry: &Entry, z: f64| [z * entry.metric * z, z * entry.probe];
         trace.begin_step();
-        self.measure(trace);
+        sum_by_pair(entries, totals, trace, [Scalar::Even, Scalar::Probe].map(Some), |at, entry| {
+            measured(entry, iterate[at])
+        });
         while proceed(trace) {
             trace.begin_step();
-            apply(&self.iterate, &mut self.next);
-            for (pair, entries) in self.pairs.iter().enumerate() {
-                let (current, next) = (&self.iterate[entries.clone()], &mut self.next[entries.clone()]);
-                trace.record(Scalar::Odd)[pair] = weighted_dot(current, next, &self.metric[entries.clone()]);
-                if lanczos {
-                    let [of_next, of_current, of_previous] = trace.lanczos_coefficients(pair);
-                    for ((next, current), previous) in next.iter_mut().zip(current).zip(&self.previous[entries.clone()])
-                    {
-                        *next = of_next * *next + of_current * current + of_previous * previous;
-                    }
-                }
-            }
+            apply(iterate, next);
+            let (z, gated) = (&iterate[..len], &mut next[..len]);
+            sum_by_pair(
+                entries,
+                totals,
+                trace,
+                [Some(Scalar::Odd), (!lanczos).then_some(Scalar::Even)],
+                |at, entry| {
+                    gated[at] *= entry.gate * shrink;
+                    [gated[at] * entry.metric * z[at], gated[at] * entry.metric * gated[at]]
+                },
+            );
             if lanczos {
-                std::mem::swap(&mut self.previous, &mut self.iterate);
+                coefficients.clear();
+                coefficients.extend((0..trace.pairs()).map(|pair| trace.lanczos_coefficients(pair)));
+                sum_by_pair(entries, totals, trace, [Scalar::Even, Scalar::Probe].map(Some), |at, entry| {
+                    let [of_gated, of_current, of_previous] = coefficients[entry.pair as usize];
+                    gated[at] = of_gated * gated[at] + of_current * z[at] + of_previous * previous[at];
+                    measured(entry, gated[at])
+                });
+                std::mem::swap(previous, iterate);
+            } else if trace.form != Form::Symmetric {
+                sum_by_pair(entries, totals, trace, [None, Some(Scalar::Probe)], |at, entry| {
+                    measured(entry, gated[at])
+                });
             }
-            std::mem::swap(&mut self.iterate, &mut self.next);
-            self.measure(trace);
-        }
-    }
-
-    #[inline(always)]
-    fn measure(&self, trace: &mut Trace) {
-        for (pair, entries) in self.pairs.iter().enumerate() {
-            let iterate = &self.iterate[entries.clone()];
-            trace.record(Scalar::Even)[pair] = weighted_dot(iterate, iterate, &self.metric[entries.clone()]);
-            if trace.form != Form::Symmetric {
-                let probe = &self.probe[entries.clone()];
-                trace.record(Scalar::Probe)[pair] = sum_of_products([iterate, probe]);
-            }
+            std::mem::swap(iterate, next);
         }
     }
 }
 
+/// Adds each entry's two terms to its pair's scalars in the open step.
 #[inline(always)]
-fn weighted_dot(x: &[f64], y: &[f64], weights: &[f64]) -> f64 {
-    sum_of_products([x, weights, y])
-}
-
-/// Sums in blocks of eight running totals, so that millions of like terms lose no digits.
-#[inline(always)]
-fn sum_of_products<const N: usize>(factors: [&[f64]; N]) -> f64 {
-    const BLOCK: usize = 4096;
-    let (len, mut total) = (factors[0].len(), 0.0);
-    for start in (0..len).step_by(BLOCK) {
-        let parts = factors.map(|factor| factor[start..len.min(start + BLOCK)].as_chunks::<8>());
-        let mut sums = [0.0; 8];
-        for chunk in 0..parts[0].0.len() {
-            for (lane, sum) in sums.iter_mut().enumerate() {
-                *sum += parts.iter().fold(1.0, |product, part| product * part.0[chunk][lane]);
+fn sum_by_pair(
+    entries: &[Entry],
+    totals: &mut [[f64; 2]],
+    trace: &mut Trace,
+    scalars: [Option<Scalar>; 2],
+    mut terms: impl FnMut(usize, &Entry) -> [f64; 2],
+) {
+    for (block, entries) in entries.chunks(BLOCK).enumerate() {
+        for (at, entry) in (block * BLOCK..).zip(entries) {
+            let (terms, total) = (terms(at, entry), &mut totals[TOTALS * entry.pair as usize + at % TOTALS]);
+            *total = [total[0] + terms[0], total[1] + terms[1]];
+        }
+        for (slot, scalar) in scalars.into_iter().enumerate() {
+            let Some(scalar) = scalar else { continue };
+            for (sum, totals) in trace.record(scalar).iter_mut().zip(totals.as_chunks::<TOTALS>().0) {
+                *sum += totals.iter().map(|total| total[slot]).sum::<f64>();
             }
         }
-        let rest = (0..parts[0].1.len()).map(|at| parts.iter().fold(1.0, |product, part| product * part.1[at]));
-        total += sums.iter().sum::<f64>() + rest.sum::<f64>();
+        totals.fill([0.0; 2]);
     }
-    total
 }

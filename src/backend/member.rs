@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::Precision;
-use super::cpu::{LinkIndex, Strips};
+use super::cpu::Strips;
 use super::dense::Spectrum;
 use crate::Result;
 use crate::prepare::{Form, Prepared};
@@ -44,14 +44,13 @@ pub(crate) struct Member {
     pub first: usize,
     /// By λ, once some request has needed them.
     pub own: OnceLock<Result<Vec<Own>>>,
-    pub(super) link_index: OnceLock<LinkIndex>,
     pub(super) spectrum: OnceLock<Option<Spectrum>>,
 }
 
 impl Member {
     pub fn new(graph: Arc<Prepared>, first: usize) -> Self {
         let growth = Growth { root: graph.norm_bound, lower_root: 0.0, transient: 1.0 };
-        Self { graph, growth, first, own: OnceLock::new(), link_index: OnceLock::new(), spectrum: OnceLock::new() }
+        Self { graph, growth, first, own: OnceLock::new(), spectrum: OnceLock::new() }
     }
 
     pub fn with_growth(&self, growth: Growth) -> Self {

@@ -2,9 +2,9 @@
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
-use super::flat::Flat;
+use super::flat::{Entry, Flat};
 use super::{Origin, Proceed};
-use crate::prepare::{Form, Model, Walker};
+use crate::prepare::{Model, Walker};
 use crate::series::Trace;
 
 /// Two graphs and their similarity matrix T, which has a row for each vertex of `a`.
@@ -50,27 +50,27 @@ impl<'a> Pair<'a> {
     }
 
     /// The start vector and the weights of the two inner products.
-    pub fn vectors(&self, form: Form) -> Flat {
+    pub fn vectors(&self) -> Flat {
         let mut flat = Flat::default();
+        flat.entries.reserve(self.t.len());
+        flat.iterate.reserve(self.t.len());
         for ((i, j), &t) in self.t.indexed_iter() {
-            flat.extend(&self.model.similarity, form, (self.a, i), (self.b, j..j + 1), t);
+            let ends = |walker: &Walker, v: usize| [walker.stop[v], walker.mass[v], walker.probe[v]];
+            flat.push(Entry::new(&self.model.similarity, t), ends(self.a, i), ends(self.b, j), 0);
         }
-        flat.end_pair();
         flat
     }
 
     /// Iterates with W divided by `unit`.
     pub fn run(&self, unit: f64, origin: Origin, trace: &mut Trace, proceed: Proceed<'_>) {
-        let mut flat = self.vectors(trace.form);
+        let mut flat = self.vectors();
         if origin == Origin::Identity {
             flat.start_at_identity((0..self.a.len()).map(|i| i * self.b.len() + i));
         }
         let apply = |z: &[f64], next: &mut [f64]| {
             let z = ArrayView2::from_shape(self.t.dim(), z).expect("the iterate has T's shape");
-            let mut next = ArrayViewMut2::from_shape(self.t.dim(), next).expect("the iterate has T's shape");
-            self.spread(z, next.view_mut());
-            next.zip_mut_with(&self.t, |entry, &t| *entry *= self.model.similarity.gate(t) * (1.0 / unit));
+            self.spread(z, ArrayViewMut2::from_shape(self.t.dim(), next).expect("the iterate has T's shape"));
         };
-        flat.run(trace, apply, proceed);
+        flat.run(trace, unit, apply, proceed);
     }
 }

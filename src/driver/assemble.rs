@@ -8,49 +8,10 @@ use rayon::prelude::*;
 
 use super::run::{self, Job, Unit};
 use super::{Context, Tally};
-use crate::{Error, Result};
+use crate::Result;
 
-/// Asking the system how much memory is free takes longer than filling a smaller result.
-const CHECK_MEMORY_FROM: u128 = 1 << 28;
 /// Rows that are mirrored together: each read then brings in whole cache lines.
 const MIRROR_ROWS: usize = 32;
-
-/// A zeroed result, or a refusal if memory cannot hold it.
-pub(crate) fn zeroed(shape: (usize, usize, usize)) -> Result<Array3<f64>> {
-    let needed = shape.0 as u128 * shape.1 as u128 * shape.2 as u128 * size_of::<f64>() as u128;
-    let available = if needed < CHECK_MEMORY_FROM { u64::MAX } else { available_memory() };
-    let values = (needed <= available.into()).then(|| bytemuck::try_zeroed_vec(shape.0 * shape.1 * shape.2).ok());
-    let mut values = values.flatten().ok_or(Error::TooLarge { needed, available })?;
-    ask_for_huge_pages(&mut values);
-    Ok(Array3::from_shape_vec(shape, values).expect("the vector has the shape's length"))
-}
-
-fn available_memory() -> u64 {
-    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
-    system.refresh_memory();
-    // A container's page cache can be reclaimed, so its limit counts less only what is resident.
-    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    match system.available_memory() {
-        0 => u64::MAX,
-        free => (free + system.free_swap()).min(in_container),
-    }
-}
-
-/// Faulting a large result in by small pages costs more than the closed form's arithmetic.
-fn ask_for_huge_pages(_values: &mut [f64]) {
-    #[cfg(target_os = "linux")]
-    {
-        const HUGE_PAGE: usize = 2 << 20;
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(_values);
-        let skipped = bytes.as_ptr().align_offset(HUGE_PAGE);
-        if let Some(aligned) = bytes.get_mut(skipped..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
-            // SAFETY: the range is ours, and this advice changes neither its contents nor its mapping.
-            unsafe {
-                libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE)
-            };
-        }
-    }
-}
 
 /// Solves the job into `values`, which has the job's shape for each λ.
 pub(super) fn solve_into(context: Context<'_>, job: Job<'_>, careful: bool, values: &mut Array3<f64>) -> Result<Tally> {
@@ -66,10 +27,12 @@ pub(super) fn solve_into(context: Context<'_>, job: Job<'_>, careful: bool, valu
             row.lock().unwrap_or_else(PoisonError::into_inner)[first..][..entries.len()].copy_from_slice(entries);
         }
     };
-    let tally = run::run(context, job, careful, &sink)?;
+    let mut tally = run::run(context, job, careful, &sink)?;
     drop(rows);
     if !job.listed {
+        let began = std::time::Instant::now();
         values.par_chunks_mut(height * width).for_each(|matrix| unsort(job, matrix, width));
+        tally.assembly_seconds = began.elapsed().as_secs_f64();
     }
     Ok(tally)
 }

@@ -10,9 +10,9 @@ use crate::Result;
 use crate::backend::{Group, Member};
 
 /// Graphs in a strip, however small they are.
-const MOST_PACKED: usize = 24;
-/// Graphs and vertices in a group for the sparse route, where grouping only shares the host's work.
-const MOST_SPARSE: (usize, usize) = (8, 512);
+const MOST_PACKED: usize = 32;
+/// The square root of the in-band entries of a tile on the sparse route, which then stay in cache.
+const SPARSE_SIDE: f64 = 160.0;
 
 #[derive(Debug)]
 pub(super) struct Lineup {
@@ -42,14 +42,13 @@ impl Lineup {
         {
             return Err(refusal.clone());
         }
+        let kind = |member: &Member| {
+            let (walker, delicate) = (&member.graph.walker, member.own().iter().any(|own| own.delicate));
+            (walker.form, walker.signed, delicate, member.len() > context.runtime.tuning.strip_vertices)
+        };
         let rank = |&index: &usize| {
             let member = set.member(parts[index]);
-            let kind = (
-                member.graph.walker.form,
-                member.graph.walker.signed,
-                member.len() > context.runtime.tuning.strip_vertices,
-            );
-            (kind, member.growth.root.to_bits(), set.member_index(parts[index]))
+            (kind(member), member.growth.root.to_bits(), set.member_index(parts[index]))
         };
         let mut order: Vec<usize> = (0..parts.len()).collect();
         order.sort_by_cached_key(rank);
@@ -65,19 +64,22 @@ impl Lineup {
         let terms = (0..context.sum.lambdas.len()).map(terms_at).collect();
 
         let costs = Costs::of(&all, &all, 3);
-        let (most_members, most_vertices) = match packed && context.pairwise_route().is_none() {
-            false => (1, 0),
-            true if costs.sparse < costs.packed => MOST_SPARSE,
-            true => (MOST_PACKED, context.runtime.tuning.strip_vertices),
+        let sparse = costs.sparse < costs.packed && context.model.similarity.features.is_none();
+        let most_members = if packed && context.pairwise_route().is_none() { MOST_PACKED } else { 1 };
+        let share = |member: &Member| match sparse {
+            true => member.graph.band_entries / SPARSE_SIDE,
+            false => member.len() as f64 / context.runtime.tuning.strip_vertices as f64,
         };
         let (mut groups, mut starts, mut rest) = (Vec::new(), vec![0], &all.members[..]);
         while !rest.is_empty() {
-            let mut vertices = 0;
+            let mut filled = 0.0;
             let fits = |member: &&Arc<Member>| {
-                vertices += member.len();
-                vertices <= most_vertices
+                filled += share(member);
+                filled <= 1.0
             };
-            let count = rest.iter().take(most_members).take_while(fits).count().max(1);
+            // Signed graphs have a looser promise, and other forms need more steps: neither may spread to a neighbour.
+            let alike = rest.iter().take(most_members).take_while(|member| kind(member) == kind(&rest[0]));
+            let count = alike.take_while(fits).count().max(1);
             groups.push(Group::of(rest[..count].iter().cloned()));
             starts.push(starts[groups.len() - 1] + count);
             rest = &rest[count..];

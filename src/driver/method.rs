@@ -16,7 +16,7 @@ const MOMENTS_LIMIT: f64 = 0.65;
 const PROBED_LIMIT: f64 = 0.3;
 const TAYLOR_LIMIT: f64 = 24.0;
 /// The sparse route is planned for at most this many entries or edges.
-const SPARSE_LIMIT: f64 = 4e6;
+const SPARSE_LIMIT: f64 = 8e6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Method {
@@ -40,10 +40,10 @@ impl Costs {
         let fill = (entries / (a * b).max(1.0) + 0.15).min(1.0);
         let additions = rows.links as f64 * b + fill * a * columns.links as f64;
         let pairs = (rows.len() * columns.len()) as f64;
-        let sifted = rows.links as f64 * columns.len() as f64;
+
         Self {
-            packed: 20.0 * pairs + (steps + 0.5) * (a * b * (0.1 + 0.15 * fill) + 0.03 * additions),
-            sparse: 150.0 * pairs + 1.5 * sifted + entries * (3.0 + 0.6 * steps) + 2.0 * edges * (2.0 + 0.8 * steps),
+            packed: 20.0 * pairs + (steps - 0.3).max(1.0) * (a * b * (0.3 + 0.3 * fill) + 0.07 * additions),
+            sparse: 40.0 * pairs + 10.0 * rows.links as f64 + entries * (3.0 + 2.0 * steps) + 2.0 * edges * steps,
         }
     }
 
@@ -127,7 +127,8 @@ impl Context<'_> {
 
     pub(super) fn cpu_route(&self, tile: Tile<'_>, steps: usize, single: bool) -> Route {
         let (rows, columns) = (tile.rows, tile.columns);
-        let fits = (rows.band_entries * columns.band_entries).max(rows.band_links * columns.band_links) <= SPARSE_LIMIT;
+        let fits = (rows.band_entries * columns.band_entries).max(rows.band_links * columns.band_links) <= SPARSE_LIMIT
+            && self.model.similarity.features.is_none();
         let costs = Costs::of(rows, columns, steps);
         match self.runtime.tuning.route {
             Some(Route::Packed) => Route::Packed,

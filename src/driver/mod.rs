@@ -17,7 +17,6 @@ mod tally;
 mod verify;
 mod worker;
 
-pub(crate) use assemble::zeroed;
 pub(crate) use cautions::unused_data;
 pub(crate) use request::{Request, Side, answer};
 pub(crate) use set::Set;

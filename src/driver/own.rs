@@ -11,6 +11,8 @@ use crate::{Error, GraphId, Matrix, Result, Route};
 
 /// Values that grow past e to this power are kept divided by their growth.
 const SHIFT_FROM: f64 = 300.0;
+/// For longer walks than this, a power of the radius's bound says too little about their true size.
+const CANCELLING_LENGTH: usize = 4;
 
 /// Computes what is missing for the members at `indices`. A refusal is kept in place of the values.
 pub(super) fn ensure(context: Context<'_>, set: &Set, indices: impl Iterator<Item = usize>) -> Result<()> {
@@ -88,8 +90,14 @@ pub(super) fn compute(
         if !own.total.is_finite() {
             return Err(Error::Overflow { lambda, graph: id() });
         }
+        // Signed terms can cancel to nothing, as the Laplacian's do from an even start. What is left is rounding.
+        let first_term = reach(lambda).min(1.0).powi(sum.min_length as i32) * (-2.0 * own.shift).exp();
+        let residue = if graph.walker.signed { 32.0 * f64::EPSILON * ends * ends * first_term } else { 0.0 };
+        if own.total <= residue && sum.min_length <= CANCELLING_LENGTH {
+            (own.walks, own.total) = (0.0, 0.0);
+        }
         own.walks_root = own.walks.max(0.0).sqrt();
-        own.total_root = own.total.max(0.0).sqrt();
+        own.total_root = if own.total > 0.0 { own.total } else { residue }.sqrt();
         own.normaliser = if own.total > 0.0 { 1.0 / own.total_root } else { 0.0 };
         own.delicate = faint || graph.walker.signed && reach(lambda).min(1.0) * ends * ends > 2.0 * own.total;
         if graph.walker.signed && log_growth(lambda) > 0.0 {

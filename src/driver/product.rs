@@ -52,6 +52,10 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
     let (pairs, mut matrices): (Vec<_>, Vec<_>) =
         batch.par_iter().enumerate().map(prepare).collect::<Result<Vec<_>>>()?.into_iter().unzip();
 
+    // Under per-visit matching the backends' gate is T itself, which is what ends this product.
+    let mut model = context.model.clone();
+    model.similarity.per_visit = true;
+    let context = Context { model: &model, ..context };
     let on_gpu = match context.runtime.device {
         #[cfg(feature = "gpu")]
         Device::Gpu => on_gpu(
@@ -79,8 +83,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
                         &mut z,
                     );
                 }
-                // The backends leave T² on the result, ready for the next step.
-                z.zip_mut_with(&t, |z, &t| *z = if t == 0.0 { 0.0 } else { *z / t * unit * size });
+                z *= unit * size;
             }
             let [rows, columns] = [&a, &b].map(|sorted| {
                 let mut places: Vec<usize> = (0..sorted.order.len()).collect();

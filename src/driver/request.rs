@@ -4,7 +4,8 @@ use ndarray::{Array3, Axis};
 
 use super::lineup::Lineup;
 use super::run::Job;
-use super::{Context, Set, Tally, assemble, cautions, closed, own, verify, zeroed};
+use super::{Context, Set, Tally, assemble, cautions, closed, own, verify};
+use crate::memory::zeroed;
 use crate::{Caution, Error, Result};
 
 /// Some graphs of a set, in the order of the result.

@@ -52,6 +52,7 @@ pub(crate) struct Tally {
     pub(super) too_large: u64,
     pub(super) verified: u64,
     pub(super) gpu_host_seconds: f64,
+    pub(super) assembly_seconds: f64,
     pub(super) gpu: Option<String>,
     pub cautions: Vec<Caution>,
 }
@@ -74,6 +75,7 @@ impl Tally {
         self.too_large += other.too_large;
         self.verified += other.verified;
         self.gpu_host_seconds += other.gpu_host_seconds;
+        self.assembly_seconds += other.assembly_seconds;
         self.gpu = self.gpu.take().or(other.gpu);
         for caution in other.cautions {
             if !self.cautions.contains(&caution) {
@@ -111,6 +113,7 @@ impl Tally {
             error_bound: self.error_bound,
             verified: self.verified,
             gpu_host_seconds: self.gpu_host_seconds,
+            assembly_seconds: self.assembly_seconds,
             cautions: self.cautions,
         }
     }

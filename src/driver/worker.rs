@@ -11,9 +11,6 @@ use crate::prepare::Walker;
 use crate::series::{Goal, Judge, Scalar, Standard, Trace, Verdict};
 use crate::{Error, GraphId, Route, Solver};
 
-/// A listing of the product graph that outgrows this is dropped for the packed route.
-const MOST_SPARSE_EDGES: usize = 1 << 24;
-
 /// What a solve is for, which sets how close it must be.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Purpose<'a> {
@@ -55,7 +52,7 @@ pub(super) struct Backends {
 }
 
 impl Backends {
-    /// Returns the route that it took. The reference runs on `plain` graphs if they are given.
+    /// The reference runs on `plain` graphs if they are given.
     pub fn run(
         &mut self,
         context: Context<'_>,
@@ -64,22 +61,19 @@ impl Backends {
         origin: Origin,
         trace: &mut Trace,
         proceed: Proceed<'_>,
-    ) -> Route {
-        let similarity = &context.model.similarity;
+    ) {
+        let settings = (&context.model.similarity, &context.runtime.tuning);
         trace.reset(tile.len(), method.recurrence, tile.form());
-        if method.route == Route::Reference {
-            let (a, b) = tile.pair(0);
-            let [a_walker, b_walker] = plain.unwrap_or([&a.graph.walker, &b.graph.walker]);
-            let unit = context.radius(a.unit(Precision::Double), b.unit(Precision::Double));
-            reference::Pair::new(context.model, a_walker, b_walker).run(unit, origin, trace, proceed);
-            return Route::Reference;
+        match method.route {
+            Route::Reference => {
+                let (a, b) = tile.pair(0);
+                let [a_walker, b_walker] = plain.unwrap_or([&a.graph.walker, &b.graph.walker]);
+                let unit = context.radius(a.unit(Precision::Double), b.unit(Precision::Double));
+                reference::Pair::new(context.model, a_walker, b_walker).run(unit, origin, trace, proceed);
+            }
+            Route::Sparse => self.sparse.run(tile, settings, origin, trace, proceed),
+            _ => self.packed.run(tile, settings, method.precision, origin, trace, proceed),
         }
-        if method.route == Route::Sparse && self.sparse.run(tile, similarity, MOST_SPARSE_EDGES, origin, trace, proceed)
-        {
-            return Route::Sparse;
-        }
-        self.packed.run(tile, (similarity, &context.runtime.tuning), method.precision, origin, trace, proceed);
-        Route::Packed
     }
 }
 
@@ -121,7 +115,7 @@ impl Worker {
         loop {
             let outcome = match method.route {
                 Route::Dense => self.solve_densely(context, tile, method, purpose),
-                _ => self.iterate(context, (tile, plain), &mut method, purpose),
+                _ => self.iterate(context, (tile, plain), method, purpose),
             };
             match outcome.and_then(|()| self.finisher.check(context, tile.len())) {
                 Ok(()) => return Ok(method),
@@ -135,7 +129,7 @@ impl Worker {
         &mut self,
         context: Context<'_>,
         (tile, plain): (Tile<'_>, Option<[&Walker; 2]>),
-        method: &mut Method,
+        method: Method,
         purpose: Purpose<'_>,
     ) -> Result<(), Failure> {
         let Self { backends, trace, finisher } = self;
@@ -145,7 +139,7 @@ impl Worker {
         let small = method.route == Route::Packed && tile.entries() < 2000 * tile.len();
         let mut next_look = if small { method.budget.saturating_sub(1).clamp(1, 4) } else { 1 };
         let strict = plain.is_some();
-        method.route = backends.run(context, (tile, plain), *method, Origin::Stops, trace, &mut |trace| {
+        backends.run(context, (tile, plain), method, Origin::Stops, trace, &mut |trace| {
             let steps = trace.steps();
             if steps == 0 {
                 finisher.set_goals(context, tile, precision, purpose, strict, Some(trace));

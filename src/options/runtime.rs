@@ -120,7 +120,7 @@ impl Default for Tuning {
         Self {
             route: None,
             instruction_set: InstructionSet::Best,
-            strip_vertices: 128,
+            strip_vertices: 256,
             threaded_entries: 1 << 22,
             workgroup_size: None,
             blocks_per_invocation: 4,
@@ -140,6 +140,7 @@ pub enum InstructionSet {
     /// Plain Rust on vectors of 128 bits, as on a processor with no AVX2 or NEON.
     Portable,
     /// Plain Rust on vectors of 512 bits, which exercises AVX-512's layout on any processor.
+    /// Only builds with debug assertions have it; others take `Portable`.
     PortableWide,
 }
 

@@ -174,7 +174,7 @@ impl Judge {
 
     /// Judges the pairs that are not settled yet, up to the first that still is not.
     pub fn examine(&mut self, sum: &Sum, trace: &Trace) -> Verdict {
-        pulp::Arch::new().dispatch(
+        super::vectorized(
             #[inline(always)]
             || {
                 while self.cursor < self.stride {

@@ -118,3 +118,20 @@ impl Not for Mask {
         Self(each_lane!(i => !self.0[i]))
     }
 }
+
+/// Runs `work` with the widest vector instructions enabled. Only what is inlined into it gets them.
+#[inline(always)]
+pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    struct Work<F>(F);
+
+    impl<T, F: FnOnce() -> T> pulp::WithSimd for Work<F> {
+        type Output = T;
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(self, _: S) -> T {
+            (self.0)()
+        }
+    }
+
+    pulp::Arch::new().dispatch(Work(work))
+}

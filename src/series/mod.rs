@@ -11,6 +11,7 @@ mod taylor;
 mod trace;
 
 pub(crate) use judge::{Goal, Judge, Standard, Verdict};
+pub(crate) use lanes::vectorized;
 pub(crate) use ritz::enclose_radius;
 pub(crate) use sum::Sum;
 pub(crate) use trace::{Recurrence, Scalar, Trace};

@@ -3,7 +3,7 @@
 
 use ndarray::Array2;
 
-use crate::backend::flat::Flat;
+use crate::backend::flat::{Entry, Flat};
 use crate::backend::{Member, Precision, Proceed};
 use crate::prepare::Form;
 use crate::series::{Sum, Trace};
@@ -92,10 +92,9 @@ pub(crate) fn coupling(sum: &Sum, terms: usize) -> Array2<f64> {
 
 /// Lanczos on A itself from the all-ones vector, for the radius of a non-negative self-adjoint A.
 pub(crate) fn run_alone(member: &Member, trace: &mut Trace, proceed: Proceed<'_>) {
-    let (walker, shrink) = (&member.graph.walker, 1.0 / member.unit(Precision::Double));
-    let mut flat = Flat::default();
-    flat.metric.clone_from(&walker.mass);
-    flat.iterate.extend(walker.mass.iter().map(|mass| 1.0 / mass.sqrt()));
-    flat.end_pair();
-    flat.run(trace, |x, next| walker.multiply(x, next, |weight| weight * shrink), proceed);
+    let (walker, mut flat) = (&member.graph.walker, Flat::default());
+    for &mass in &walker.mass {
+        flat.push(Entry::ONE, [1.0 / mass.sqrt(), mass, 0.0], [1.0; 3], 0);
+    }
+    flat.run(trace, member.unit(Precision::Double), |x, next| walker.multiply(x, next, |weight| weight), proceed);
 }

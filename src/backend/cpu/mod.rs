@@ -8,7 +8,6 @@ mod sparse;
 mod strip;
 mod vectors;
 
-pub(super) use sparse::LinkIndex;
 pub(crate) use sparse::Sparse;
 pub(super) use strip::Strips;
 pub(crate) use vectors::instruction_set_name;

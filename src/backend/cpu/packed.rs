@@ -11,8 +11,8 @@ use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
 use super::gates::{self, START};
-use super::panel::{self, Block, Span};
-use super::strip::{PANEL_VECTORS, Panel, Strip};
+use super::panel::{self, Block, ClassMatch, Span};
+use super::strip::{Panel, Run, Strip};
 use super::vectors::{Buffer, Real, Vectors, WithVectors, dispatch};
 use crate::Tuning;
 use crate::backend::{Origin, Precision, Proceed, Tile};
@@ -28,6 +28,7 @@ pub(crate) struct Packed {
     history: [Buffer; 2],
     local: Local,
     spans: Vec<Span>,
+    matches: Vec<ClassMatch>,
     sums: Vec<f64>,
     coefficients: Vec<[f64; 3]>,
 }
@@ -86,29 +87,38 @@ impl Packed {
 /// Runs `$body` with the constant `$k` set to `$width`, and the instruction set enabled.
 macro_rules! with_width {
     ($s:expr, $width:expr, $k:ident => $body:expr) => {
+        with_width!($s, $width, $k in [1, 2, 3, 4] => $body)
+    };
+    ($s:expr, $width:expr, $k:ident in [$($known:literal),+] => $body:expr) => {
         match $width {
-            1 => with_width!(@ $s, 1, $k => $body),
-            2 => with_width!(@ $s, 2, $k => $body),
-            3 => with_width!(@ $s, 3, $k => $body),
-            _ => with_width!(@ $s, PANEL_VECTORS, $k => $body),
+            $($known => {
+                const $k: usize = $known;
+                $s.enable(
+                    #[inline(always)]
+                    || $body,
+                )
+            })+
+            width => unreachable!("no panel is {width} vectors wide"),
         }
     };
-    (@ $s:expr, $width:expr, $k:ident => $body:expr) => {{
-        const $k: usize = $width;
-        $s.enable(
-            #[inline(always)]
-            || $body,
-        )
-    }};
 }
 
 /// What a sweep over the iterate does to it before measuring it.
 #[derive(Clone, Copy)]
 enum Update<'a, V> {
     Start,
+    /// Measures Z₀ without storing it.
+    Imagine,
     Keep,
     /// Adds multiples of the two earlier iterates, by pair.
     Lanczos(&'a [[f64; 3]], [&'a [V]; 2]),
+}
+
+/// Where the second pass finds the result of the first.
+#[derive(Clone, Copy)]
+enum Source<'a, V> {
+    Halfway(&'a [V]),
+    Classes(&'a [ClassMatch]),
 }
 
 /// The fixed facts of a tile.
@@ -130,7 +140,7 @@ impl WithVectors for Job<'_, '_> {
 
     fn run<S: Vectors>(self, s: S) {
         let Self { memory, tile, similarity, threaded, task } = self;
-        let Packed { iterate, halfway, gates, history, local, spans, sums, coefficients } = memory;
+        let Packed { iterate, halfway, gates, history, local, spans, matches, sums, coefficients } = memory;
         let (a, b) = (Strip::of(tile.rows, similarity, S::LANES), Strip::of(tile.columns, similarity, S::LANES));
         let (iterate_len, gates_len) = lay_out::<S>(a, b, similarity, spans);
         let slots = (2 * b.runs.len()).next_multiple_of(S::LANES);
@@ -147,13 +157,16 @@ impl WithVectors for Job<'_, '_> {
             Task::Apply(matrix) => {
                 layout.load(z, matrix.view());
                 layout.spread(z, y, local);
-                layout.gather(y, gates, z, local, sums);
+                layout.gather(Source::Halfway(y), gates, z, local, sums);
                 matrix.fill(0.0);
                 return layout.each_entry(z, |i, j, entry| matrix[(i, j)] = (*entry).into());
             }
         };
         let probed = trace.form != Form::Symmetric;
+        let lanczos = trace.recurrence == Recurrence::Lanczos;
+        let by_class = origin == Origin::Stops && !lanczos && layout.match_classes(matches);
         let update = match origin {
+            Origin::Stops if by_class => Update::Imagine,
             Origin::Stops => Update::Start,
             Origin::Identity => {
                 layout.load_identity(z, tile);
@@ -164,7 +177,6 @@ impl WithVectors for Job<'_, '_> {
         layout.sweep(update, probed, gates, z, local, sums);
         layout.collect(sums, trace, [Some(Scalar::Even), Some(Scalar::Probe)]);
 
-        let lanczos = trace.recurrence == Recurrence::Lanczos;
         let [mut current, mut previous] = history.each_mut().map(|old| old.take(if lanczos { iterate_len } else { 0 }));
         current.fill(Zeroable::zeroed());
         while proceed(trace) {
@@ -173,8 +185,12 @@ impl WithVectors for Job<'_, '_> {
                 std::mem::swap(&mut current, &mut previous);
                 current.copy_from_slice(z);
             }
-            layout.spread(z, y, local);
-            layout.gather(y, gates, z, local, sums);
+            if by_class && trace.steps() == 1 {
+                layout.gather(Source::Classes(matches), gates, z, local, sums);
+            } else {
+                layout.spread(z, y, local);
+                layout.gather(Source::Halfway(y), gates, z, local, sums);
+            }
             layout.collect(sums, trace, [Some(Scalar::Odd), (!lanczos).then_some(Scalar::Even)]);
             if lanczos {
                 coefficients.clear();
@@ -252,10 +268,34 @@ impl<S: Vectors> Layout<'_, S> {
         }
     }
 
+    /// Lists the classes in band, and says whether the first product is cheaper by them.
+    fn match_classes(&self, matches: &mut Vec<ClassMatch>) -> bool {
+        let (a, b) = (self.a, self.b);
+        matches.clear();
+        if a.by_class.is_none() || b.by_class.is_none() || a.layers != b.layers {
+            return false;
+        }
+        for (index, band) in Class::bands(&b.classes, &a.classes, self.similarity).enumerate() {
+            let t = |other: usize| self.similarity.of_keys(a.classes[other].key, b.classes[index].key);
+            matches.extend(band.map(|other| ClassMatch { a: other, b: index, t: t(other) }));
+        }
+        matches.len() <= 3 * b.size
+    }
+
     /// The columns of Y's panels, which are the vertices of `b`.
     fn halfway_panels(&self) -> impl Iterator<Item = Range<usize>> + use<S> {
-        let (size, width) = (self.b.size, PANEL_VECTORS * S::LANES);
-        (0..size).step_by(width).map(move |first| first..size.min(first + width))
+        // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
+        let (size, width) = (self.b.size, if self.a.size * S::LANES <= 4096 { 8 } else { 4 });
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let vectors = match (size - end) / S::LANES {
+                0 => return None,
+                left if left >= width => width,
+                left => left.min(4),
+            };
+            end += vectors * S::LANES;
+            Some(end - vectors * S::LANES..end)
+        })
     }
 
     /// The first pass. Y has one block of rows for each layer of `b`.
@@ -264,11 +304,11 @@ impl<S: Vectors> Layout<'_, S> {
         let rows = b.layers.len() * a.size;
         let lengths = self.halfway_panels().map(|columns| rows * columns.len() / S::LANES);
         self.each_part(y, lengths, (local, &mut []), |index, y, local, _| {
-            let first = index * PANEL_VECTORS * S::LANES;
-            let reaches = |(_, span): &(&Panel, &Span)| span.rows.start < first + PANEL_VECTORS * S::LANES && first < span.rows.end;
+            let Range { start: first, end } = self.halfway_panels().nth(index).unwrap_or_default();
+            let reaches = |(_, span): &(&Panel, &Span)| span.rows.start < end && first < span.rows.end;
             let mut near = a.panels.iter().zip(self.spans).filter(reaches).map(|(panel, _)| columns_of::<S>(panel));
             let live = near.next().map_or(0..0, |near_first| near_first.start..near.next_back().unwrap_or(near_first).end);
-            with_width!(s, (b.size - first) / S::LANES, K => {
+            with_width!(s, (end - first) / S::LANES, K in [1, 2, 3, 4, 8] => {
                 let turned: &mut [[S::Vector; K]] = cast_slice_mut(local.turned.take::<S::Vector>(a.size * K));
                 for (panel, span) in a.panels.iter().zip(self.spans) {
                     panel::turn(s, (&z[span.values.clone()], span.rows.clone()), first, &mut turned[columns_of::<S>(panel)]);
@@ -289,7 +329,14 @@ impl<S: Vectors> Layout<'_, S> {
     }
 
     /// The second pass.
-    fn gather(&self, y: &[S::Vector], gates: &[S::Vector], z: &mut [S::Vector], local: &mut Local, sums: &mut [f64]) {
+    fn gather(
+        &self,
+        source: Source<'_, S::Vector>,
+        gates: &[S::Vector],
+        z: &mut [S::Vector],
+        local: &mut Local,
+        sums: &mut [f64],
+    ) {
         let (s, a, b) = (self.s, self.a, self.b);
         self.each_part(z, self.spans.iter().map(|span| span.values.len()), (local, sums), |index, z, local, sums| {
             let (panel, span) = (&a.panels[index], &self.spans[index]);
@@ -298,16 +345,23 @@ impl<S: Vectors> Layout<'_, S> {
             }
             with_width!(s, panel.vectors, K => {
                 let turned: &mut [[S::Vector; K]] = cast_slice_mut(local.turned.take::<S::Vector>(b.layers.len() * b.size * K));
-                let mut y = y;
-                for columns in self.halfway_panels() {
-                    for layer in 0..b.layers.len() {
-                        let block = y.split_off(..a.size * columns.len() / S::LANES).expect("Y holds every block");
-                        panel::turn(s, (block, 0..a.size), panel.first, &mut turned[layer * b.size..][columns.clone()]);
-                    }
-                }
                 let dots: &mut [[S::Vector; K]] = cast_slice_mut(local.dots.take::<S::Vector>(self.slots * K));
                 let mut block = Block { b, span, gates: cast_slice(&gates[span.gates.clone()]), values: cast_slice_mut(z) };
-                block.gather(s, turned, dots.as_chunks_mut().0);
+                match source {
+                    Source::Classes(matches) => {
+                        panel::spread_classes(s, (a, panel.first), matches, &mut turned[..b.classes.len()]);
+                        block.gather::<true>(s, turned, dots.as_chunks_mut().0);
+                    }
+                    Source::Halfway(mut y) => {
+                        for columns in self.halfway_panels() {
+                            for layer in 0..b.layers.len() {
+                                let part = y.split_off(..a.size * columns.len() / S::LANES).expect("Y holds every part");
+                                panel::turn(s, (part, 0..a.size), panel.first, &mut turned[layer * b.size..][columns.clone()]);
+                            }
+                        }
+                        block.gather::<false>(s, turned, dots.as_chunks_mut().0);
+                    }
+                }
                 dots[2 * b.runs.len()..].fill(Zeroable::zeroed());
                 panel::reduce(s, (a, panel), dots, cast_slice_mut(local.turned.take::<S::Vector>(K * S::LANES)), sums);
             });
@@ -346,7 +400,7 @@ impl<S: Vectors> Layout<'_, S> {
         probed: bool,
         panel: &Panel,
         block: &mut Block<'_, S, K>,
-        run: &super::strip::Run,
+        run: &Run,
     ) -> [[S::Vector; K]; 2] {
         let s = self.s;
         macro_rules! measure {
@@ -368,6 +422,7 @@ impl<S: Vectors> Layout<'_, S> {
             };
         }
         match update {
+            Update::Imagine => block.measure_start(s, run),
             Update::Keep => measure!(|_, _, _, _| ()),
             Update::Start => measure!(|_, row, gates, values| for k in 0..K {
                 values[k] = s.mul(s.splat(row.stop), gates[START][k]);

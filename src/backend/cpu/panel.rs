@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice};
 
-use super::gates::{GATE, Gates, INVERSE, PROBE};
+use super::gates::{GATE, Gates, INVERSE, PROBE, START};
 use super::strip::{Edge, Panel, Row, Run, Strip};
 use super::vectors::{Real, Vectors};
 use crate::backend::SHORT_ROW;
@@ -21,6 +21,14 @@ pub(super) struct Span {
     /// Its vectors in the iterate and in the table of gates.
     pub values: Range<usize>,
     pub gates: Range<usize>,
+}
+
+/// Two classes that are in band, and their similarity.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ClassMatch {
+    pub a: usize,
+    pub b: usize,
+    pub t: f64,
 }
 
 /// Copies the K · LANES rows of `from` that start at row `first` into columns of `to`. Both hold
@@ -42,6 +50,26 @@ pub(super) fn turn<S: Vectors, const K: usize>(
             }
         } else {
             to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
+        }
+    }
+}
+
+/// What the first pass would leave for a vertex of each class of `b`, in the columns from `first` on.
+#[inline(always)]
+pub(super) fn spread_classes<S: Vectors, const K: usize>(
+    s: S,
+    (a, first): (&Strip<S::Real>, usize),
+    matches: &[ClassMatch],
+    turned: &mut [[S::Vector; K]],
+) {
+    let dense = a.by_class.as_ref().map_or(&[][..], |by_class| &by_class.dense);
+    turned.fill(Zeroable::zeroed());
+    for found in matches {
+        let row: [S::Vector; K] =
+            bytemuck::pod_read_unaligned(cast_slice(&dense[found.a * a.size + first..][..K * S::LANES]));
+        let (sum, t) = (&mut turned[found.b], s.splat(S::Real::of(found.t)));
+        for k in 0..K {
+            sum[k] = s.mul_add(t, row[k], sum[k]);
         }
     }
 }
@@ -106,24 +134,46 @@ macro_rules! each_row {
 }
 
 impl<S: Vectors, const K: usize> Block<'_, S, K> {
-    /// The second pass: V = B · `turned`, Z ← gate ∘ V, and the odd and even scalars.
+    /// The second pass: V = B · `turned`, Z ← gate ∘ V, and the odd and even scalars. In the `FIRST`
+    /// product, `turned` has a row for each class and Z₀ is not stored.
     #[inline(always)]
-    pub fn gather(&mut self, s: S, turned: &[[S::Vector; K]], dots: &mut [Dots<S::Vector, K>]) {
-        let (all_edges, live) = (&self.b.edges[..], 0..turned.len());
+    pub fn gather<const FIRST: bool>(&mut self, s: S, turned: &[[S::Vector; K]], dots: &mut [Dots<S::Vector, K>]) {
+        let (by_class, all_edges) = match &self.b.by_class {
+            Some(by_class) if FIRST => (&by_class.rows[self.span.rows.start..], &by_class.edges[..]),
+            _ => (&[][..], &self.b.edges[..]),
+        };
+        let live = 0..turned.len();
         for (run, dots) in self.b.runs.iter().zip(dots) {
             let [mut odd, mut even]: Dots<S::Vector, K> = Zeroable::zeroed();
-            each_row!(self, run, |_, row, gates, values| {
-                let sum = row_sum(s, &all_edges[row.edges.start as usize..row.edges.end as usize], turned, &live);
-                let mass = s.splat(row.mass);
+            each_row!(self, run, |at, row, gates, values| {
+                let edges = if FIRST { &by_class[at] } else { &row.edges };
+                let sum = row_sum(s, &all_edges[edges.start as usize..edges.end as usize], turned, &live);
+                let (mass, stop) = (s.splat(row.mass), s.splat(row.stop));
                 for k in 0..K {
                     let (weighted, next) = (s.mul(mass, sum[k]), s.mul(gates[GATE][k], sum[k]));
-                    odd[k] = s.mul_add(weighted, values[k], odd[k]);
+                    odd[k] = s.mul_add(weighted, if FIRST { s.mul(stop, gates[START][k]) } else { values[k] }, odd[k]);
                     even[k] = s.mul_add(weighted, next, even[k]);
                     values[k] = next;
                 }
             });
             *dots = [odd, even];
         }
+    }
+
+    /// The squared norm and the probe of one run's rows of Z₀, without forming them.
+    #[inline(always)]
+    pub fn measure_start(&self, s: S, run: &Run) -> Dots<S::Vector, K> {
+        let [mut norm, mut probe]: Dots<S::Vector, K> = Zeroable::zeroed();
+        for segment in &self.b.segments[run.segments.clone()] {
+            let Some(gates) = self.gates.get(segment.class.wrapping_sub(self.span.classes.start)) else { continue };
+            let (squares, probes) = (s.splat(S::Real::of(segment.ends[0])), s.splat(S::Real::of(segment.ends[1])));
+            for k in 0..K {
+                norm[k] =
+                    s.mul_add(s.mul(gates[START][k], gates[INVERSE][k]), s.mul(gates[START][k], squares), norm[k]);
+                probe[k] = s.mul_add(s.mul(gates[START][k], gates[PROBE][k]), probes, probe[k]);
+            }
+        }
+        [norm, probe]
     }
 
     /// Lets `update` rewrite the rows of one run, and finds their squared norm and, if `PROBED`, probe.

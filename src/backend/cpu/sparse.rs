@@ -1,211 +1,202 @@
-//! The sparse route: list the product graph's edges once, then iterate on the in-band entries alone.
+//! The sparse route: find the product graph's edges once, then iterate on the in-band entries alone.
 //! It is scalar, so f64 costs nothing extra.
+//!
+//! Like the packed route it takes a strip against a strip. Finding a link's partners then serves many
+//! pairs at once, and the inner loops are long enough to be predicted.
 
 use std::ops::Range;
 
-use crate::backend::flat::Flat;
-use crate::backend::{Member, Origin, Precision, Proceed, Tile};
+use super::strip::Strip;
+use super::vectors::lanes;
+use crate::Tuning;
+use crate::backend::flat::{Entry, Flat};
+use crate::backend::{Group, Origin, Precision, Proceed, Tile};
 use crate::prepare::{Class, Similarity};
-use crate::series::Trace;
+use crate::series::{Trace, vectorized};
 
-/// A graph's links by kind, that is by the classes of their two ends.
+/// A strip's links by kind, that is by their layer and the classes of their two ends.
 #[derive(Debug)]
 pub(crate) struct LinkIndex {
-    /// Sorted by kind, and divided by the member's unit.
     links: Vec<IndexedLink>,
     /// For each kind that occurs, the class of its targets and its first link; then an end marker.
     kinds: Vec<(u32, u32)>,
     /// One bit for each possible kind, with the number of bits set before each word. It finds
-    /// a kind in constant time, in a 32nd of a table's space.
+    /// a kind in constant time, in a 16th of a table's space.
     present: Vec<(u64, u32)>,
     classes: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct IndexedLink {
     source: u32,
     target: u32,
-    layer: u64,
     weight: f64,
 }
 
 impl LinkIndex {
-    fn of(member: &Member) -> &Self {
-        member.link_index.get_or_init(|| {
-            let (walker, classes) = (&member.graph.walker, &member.graph.classes);
-            let mut class_of = vec![0; walker.len()];
-            (0..).zip(classes).for_each(|(index, class)| class_of[class.vertices()].fill(index));
-            let kind =
-                |link: &IndexedLink| class_of[link.source as usize] * classes.len() + class_of[link.target as usize];
-            let shrink = 1.0 / member.unit(Precision::Double);
-            let mut links = Vec::with_capacity(walker.links.len());
-            for class in classes {
-                let first = links.len();
-                for source in class.start..class.end {
-                    links.extend(walker.links_of(source as usize).iter().map(|link| IndexedLink {
-                        source,
-                        target: link.target,
-                        layer: walker.layers[link.layer as usize],
-                        weight: link.weight * shrink,
-                    }));
-                }
-                links[first..].sort_by_key(|link| link.target);
+    fn of<'a>(group: &'a Group, strip: &Strip<f64>) -> &'a Self {
+        group.strips.index.get_or_init(|| Self::new(strip))
+    }
+
+    fn new(strip: &Strip<f64>) -> Self {
+        let classes = strip.classes.len();
+        let mut class_of = vec![0; strip.size];
+        (0..).zip(&strip.classes).for_each(|(index, class)| class_of[class.vertices()].fill(index));
+        let mut listed = Vec::with_capacity(strip.edges.len());
+        let mut present = vec![(0u64, 0); strip.layers.len() * classes * classes / 64 + 1];
+        for (source, row) in (0..).zip(&strip.rows) {
+            for edge in &strip.edges[row.edges.start as usize..row.edges.end as usize] {
+                let (layer, target) = (edge.source / strip.size as u32, edge.source % strip.size as u32);
+                let kind = (layer as usize * classes + class_of[source as usize]) * classes + class_of[target as usize];
+                present[kind / 64].0 |= 1 << (kind % 64);
+                listed.push((kind, IndexedLink { source, target, weight: edge.weight }));
             }
-            let (mut kinds, mut present) =
-                (Vec::with_capacity(links.len() + 1), vec![(0, 0); classes.len().pow(2) / 64 + 1]);
-            let mut first = 0;
-            for same in links.chunk_by(|a, b| kind(a) == kind(b)) {
-                present[kind(&same[0]) / 64].0 |= 1 << (kind(&same[0]) % 64);
-                kinds.push((class_of[same[0].target as usize] as u32, first));
-                first += same.len() as u32;
-            }
-            kinds.push((0, first));
-            (1..present.len())
-                .for_each(|word| present[word].1 = present[word - 1].1 + u64::count_ones(present[word - 1].0));
-            Self { links, kinds, present, classes: classes.len() }
-        })
+        }
+        let count = present.iter_mut().fold(0, |count, (word, before)| {
+            *before = count;
+            count + word.count_ones()
+        });
+        let links = vec![IndexedLink::default(); listed.len()];
+        let mut index = Self { links, kinds: vec![(0, 0); count as usize + 1], present, classes };
+        // A counting sort, from the back: each kind's end becomes its start.
+        for (kind, link) in &mut listed {
+            *kind = index.rank(*kind);
+            index.kinds[*kind] = (class_of[link.target as usize] as u32, index.kinds[*kind].1 + 1);
+        }
+        (1..index.kinds.len()).for_each(|kind| index.kinds[kind].1 += index.kinds[kind - 1].1);
+        for &(kind, link) in listed.iter().rev() {
+            index.kinds[kind].1 -= 1;
+            index.links[index.kinds[kind].1 as usize] = link;
+        }
+        index
     }
 
-    /// The kinds that occur from the class `source` to the classes `targets`.
+    /// The kinds that occur before this possible one.
     #[inline(always)]
-    fn kinds_between(&self, source: usize, targets: Range<usize>) -> Range<usize> {
-        let rank = |target: usize| {
-            let kind = source * self.classes + target;
-            let (word, before) = self.present[kind / 64];
-            (before + (word & ((1 << (kind % 64)) - 1)).count_ones()) as usize
-        };
-        rank(targets.start)..rank(targets.end)
+    fn rank(&self, kind: usize) -> usize {
+        let (word, before) = self.present[kind / 64];
+        (before + (word & ((1 << (kind % 64)) - 1)).count_ones()) as usize
+    }
+
+    /// The kinds of a layer that occur from the class `source` to the classes `targets`.
+    #[inline(always)]
+    fn kinds_between(&self, layer: usize, source: usize, targets: &Range<usize>) -> Range<usize> {
+        let first = (layer * self.classes + source) * self.classes;
+        self.rank(first + targets.start)..self.rank(first + targets.end)
     }
 
     #[inline(always)]
-    fn links_of(&self, kinds: Range<usize>) -> &[IndexedLink] {
-        &self.links[self.kinds[kinds.start].1 as usize..self.kinds[kinds.end].1 as usize]
+    fn links_of(&self, kinds: Range<usize>) -> [u32; 2] {
+        [self.kinds[kinds.start].1, self.kinds[kinds.end].1]
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-struct ProductEdge {
-    to: u32,
-    from: u32,
-    weight: f64,
 }
 
 /// One thread's memory, kept from tile to tile.
 #[derive(Debug, Default)]
 pub(crate) struct Sparse {
     flat: Flat,
-    gates: Vec<f64>,
-    edges: Vec<ProductEdge>,
-    /// For the pair being listed: the band of each class of `a`, and for each vertex i of `a` the
-    /// number that, plus j, gives the place of the entry (i, j).
+    /// The band of each class of `a`, and for each vertex i of `a` the number that, plus j, gives the
+    /// place of the entry (i, j).
     bands: Vec<Range<usize>>,
     bases: Vec<u32>,
-    matches: Vec<(usize, Range<usize>)>,
+    /// Ranges of `a`'s and of `b`'s links. Any link of the one with any of the other is an edge of the product.
+    blocks: Vec<[[u32; 2]; 2]>,
+    row: Vec<(f64, Entry)>,
 }
 
 impl Sparse {
-    /// Steps the tile for as long as the host asks. Gives up, before any step, if the product graph
-    /// turns out to have more than `most_edges` edges.
+    /// Steps the tile for as long as the host asks. There must be no feature kernel.
     pub fn run(
         &mut self,
         tile: Tile<'_>,
-        similarity: &Similarity,
-        most_edges: usize,
+        (similarity, tuning): (&Similarity, &Tuning),
         origin: Origin,
         trace: &mut Trace,
         proceed: Proceed<'_>,
-    ) -> bool {
-        pulp::Arch::new().dispatch(
+    ) {
+        let lanes = lanes(tuning.instruction_set, Precision::Double);
+        let (a, b) = (Strip::of(tile.rows, similarity, lanes), Strip::of(tile.columns, similarity, lanes));
+        let (ours, theirs) = (LinkIndex::of(tile.rows, a), LinkIndex::of(tile.columns, b));
+        vectorized(
             #[inline(always)]
             || {
-                self.flat.clear();
-                self.gates.clear();
-                self.edges.clear();
-                for (a, b) in tile.pairs() {
-                    self.list_entries(a, b, similarity, trace);
-                    if !self.list_edges(LinkIndex::of(a), LinkIndex::of(b), most_edges) {
-                        return false;
-                    }
-                }
+                self.list_entries(a, b, similarity, tile.columns.len() as u32);
+                self.list_blocks((a, ours), (b, theirs));
+                let Self { flat, bases, blocks, .. } = self;
                 if origin == Origin::Identity {
-                    self.flat.start_at_identity((0..).zip(&self.bases).map(|(i, base)| base.wrapping_add(i) as usize));
+                    flat.start_at_identity((0..).zip(&*bases).map(|(i, base)| base.wrapping_add(i) as usize));
                 }
-                let edges = &self.edges;
-                self.flat.run(
+                flat.run(
                     trace,
+                    1.0,
                     #[inline(always)]
-                    |z, next| {
-                        next.fill(0.0);
-                        for edge in edges {
-                            next[edge.to as usize] += edge.weight * z[edge.from as usize];
-                        }
-                    },
+                    |z, next| multiply(blocks, [&ours.links, &theirs.links], bases, z, next),
                     proceed,
                 );
-                true
             },
-        )
+        );
     }
 
     #[inline(always)]
-    fn list_entries(&mut self, a: &Member, b: &Member, similarity: &Similarity, trace: &Trace) {
-        let (a, b, d) = (&*a.graph, &*b.graph, similarity.dimensions);
-        self.bands.clear();
-        self.bands.extend(Class::bands(&a.classes, &b.classes, similarity));
-        self.bases.resize(a.walker.len(), 0);
-        for (class, band) in a.classes.iter().zip(&self.bands).filter(|(_, band)| !band.is_empty()) {
+    fn list_entries(&mut self, a: &Strip<f64>, b: &Strip<f64>, similarity: &Similarity, columns: u32) {
+        let Self { flat, bands, bases, row, .. } = self;
+        let weights = |strip: &Strip<f64>, v: usize| [strip.rows[v].stop, strip.rows[v].mass, strip.rows[v].probe];
+        flat.entries.clear();
+        flat.iterate.clear();
+        bases.clear();
+        bands.clear();
+        bands.extend(Class::bands(&a.classes, &b.classes, similarity));
+        for (class, band) in a.classes.iter().zip(&*bands) {
+            row.clear();
+            for other in &b.classes[band.clone()] {
+                let plain = Entry::new(similarity, similarity.of_keys(class.key, other.key));
+                row.extend(other.vertices().map(|j| Entry::weighted(plain, weights(b, j), b.owner[j])));
+            }
             for i in class.vertices() {
-                self.bases[i] = (self.gates.len() as u32).wrapping_sub(b.classes[band.start].start);
-                for other in &b.classes[band.clone()] {
-                    let t = similarity.of_keys(class.key, other.key);
-                    let alike = if similarity.features.is_some() { 1 } else { other.vertices().len() };
-                    for j in other.vertices().step_by(alike) {
-                        let t = t * similarity.of_features(a.walker.features_of(i, d), b.walker.features_of(j, d));
-                        self.flat.extend(similarity, trace.form, (&a.walker, i), (&b.walker, j..j + alike), t);
-                        self.gates.resize(self.gates.len() + alike, similarity.gate(t));
-                    }
-                }
+                let (own, pair) = (weights(a, i), a.owner[i] * columns);
+                bases
+                    .push((flat.entries.len() as u32).wrapping_sub(Class::span(&b.classes, band.clone()).start as u32));
+                flat.iterate.extend(row.iter().map(|&entry| Entry::weighted(entry, own, pair).0));
+                flat.entries.extend(row.iter().map(|&entry| Entry::weighted(entry, own, pair).1));
             }
         }
-        self.flat.end_pair();
     }
 
     #[inline(always)]
-    fn list_edges(&mut self, a: &LinkIndex, b: &LinkIndex, most_edges: usize) -> bool {
-        for (source, band) in self.bands.iter().enumerate() {
-            for other_source in band.clone() {
-                // Most kinds have no partner. Sifting without a branch is what makes this route fast.
-                let kinds = a.kinds_between(source, 0..a.classes);
-                if self.matches.len() < kinds.len() {
-                    self.matches.resize(kinds.len(), (0, 0..0));
-                }
-                let mut found = 0;
-                for kind in kinds {
-                    let partners = b.kinds_between(other_source, self.bands[a.kinds[kind].0 as usize].clone());
-                    let any = usize::from(partners.start != partners.end);
-                    self.matches[found] = (kind, partners);
-                    found += any;
-                }
-                for (kind, partners) in &self.matches[..found] {
-                    let (links, others) = (a.links_of(*kind..kind + 1), b.links_of(partners.clone()));
-                    if self.edges.len() + links.len() * others.len() > most_edges {
-                        return false;
-                    }
-                    for link in links {
-                        let (to, from) = (self.bases[link.source as usize], self.bases[link.target as usize]);
-                        self.edges.extend(others.iter().map(|other| {
-                            let to = to.wrapping_add(other.source);
-                            let weight = if link.layer == other.layer { link.weight * other.weight } else { 0.0 };
-                            ProductEdge {
-                                to,
-                                from: from.wrapping_add(other.target),
-                                weight: weight * self.gates[to as usize],
-                            }
-                        }));
+    fn list_blocks(&mut self, (a, ours): (&Strip<f64>, &LinkIndex), (b, theirs): (&Strip<f64>, &LinkIndex)) {
+        let mut found = 0;
+        for (layer, name) in a.layers.iter().enumerate() {
+            let Ok(their_layer) = b.layers.binary_search(name) else { continue };
+            for (source, band) in self.bands.iter().enumerate() {
+                let kinds = ours.kinds_between(layer, source, &(0..ours.classes));
+                self.blocks.resize(self.blocks.len().max(found + kinds.len() * band.len()), Default::default());
+                for their_source in band.clone() {
+                    // Many kinds have no partner, at random. Sifting them without a branch is far faster.
+                    for kind in kinds.clone() {
+                        let partners =
+                            theirs.kinds_between(their_layer, their_source, &self.bands[ours.kinds[kind].0 as usize]);
+                        let any = partners.start != partners.end;
+                        self.blocks[found] = [ours.links_of(kind..kind + 1), theirs.links_of(partners)];
+                        found += usize::from(any);
                     }
                 }
             }
         }
-        true
+        self.blocks.truncate(found);
+    }
+}
+
+#[inline(always)]
+fn multiply(blocks: &[[[u32; 2]; 2]], [ours, theirs]: [&[IndexedLink]; 2], bases: &[u32], z: &[f64], next: &mut [f64]) {
+    next.fill(0.0);
+    for [links, partners] in blocks {
+        let partners = &theirs[partners[0] as usize..partners[1] as usize];
+        for link in &ours[links[0] as usize..links[1] as usize] {
+            let (to, from) = (bases[link.source as usize], bases[link.target as usize]);
+            for other in partners {
+                next[to.wrapping_add(other.source) as usize] +=
+                    link.weight * other.weight * z[from.wrapping_add(other.target) as usize];
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::sparse::LinkIndex;
 use super::vectors::Real;
 use crate::backend::Group;
 use crate::prepare::{Class, Key, Similarity};
@@ -12,11 +13,15 @@ pub(super) const PANEL_VECTORS: usize = 4;
 /// Rows whose products are summed in working precision before the sum moves to f64.
 const RUN_ROWS: usize = 48;
 
+/// With more classes than this, the first product is an ordinary one.
+const FEW_CLASSES: usize = 64;
+
 /// A group's strips, built on first use.
 #[derive(Debug, Default)]
 pub(crate) struct Strips {
     pub single: OnceLock<Strip<f32>>,
     pub double: OnceLock<Strip<f64>>,
+    pub index: OnceLock<LinkIndex>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +45,18 @@ pub(super) struct Row<R> {
 pub(super) struct Segment {
     pub class: usize,
     pub rows: Range<usize>,
+    /// Σ mass · stop² and Σ probe · stop over them.
+    pub ends: [f64; 2],
+}
+
+/// The edges merged by the class that they lead to, each times the stop weight there. Z₀ is the same
+/// for all vertices of a class up to that weight, so the first product needs no more, and no transposition.
+#[derive(Debug)]
+pub(super) struct ByClass<R> {
+    pub rows: Vec<Range<u32>>,
+    pub edges: Vec<Edge<R>>,
+    /// The same as a dense matrix, with a row for each class.
+    pub dense: Vec<R>,
 }
 
 /// Segments of one graph whose products share an accumulator.
@@ -70,11 +87,13 @@ pub(crate) struct Strip<R> {
     pub(super) edges: Vec<Edge<R>>,
     /// With several layers, the edges again, by layer and then by vertex.
     pub(super) layered: Option<(Vec<Range<u32>>, Vec<Edge<R>>)>,
+    pub(super) by_class: Option<ByClass<R>>,
     pub(super) segments: Vec<Segment>,
     pub(super) runs: Vec<Run>,
     pub(super) panels: Vec<Panel>,
     pub(super) owners: Vec<(usize, Range<usize>)>,
     /// The vertices as columns. `features` has one stretch of `size` for each dimension.
+    pub(super) owner: Vec<u32>,
     pub(super) groups: Vec<u64>,
     pub(super) positions: Vec<f64>,
     pub(super) features: Vec<f64>,
@@ -127,7 +146,16 @@ impl<R: Real> Strip<R> {
             Some(_) => (0..).zip(&keys).map(|(start, &key)| Class { key, start, end: start + 1 }).collect(),
             None => by_key,
         };
-        let (segments, runs) = cut_runs(&classes, &starts, &place);
+        let (mut segments, runs) = cut_runs(&classes, &starts, &place);
+        for segment in &mut segments {
+            for &(owner, v) in &order[segment.rows.clone()] {
+                let walker = walker(owner);
+                segment.ends[0] += walker.mass[v] * walker.stop[v] * walker.stop[v];
+                segment.ends[1] += walker.probe[v] * walker.stop[v];
+            }
+        }
+        let few_classes =
+            classes.len() <= FEW_CLASSES.min(size / 2) && layers.len() == 1 && similarity.features.is_none();
         fn padded<T: Clone>(size: usize, values: impl Iterator<Item = T>, padding: T) -> Vec<T> {
             let mut all = Vec::with_capacity(size);
             all.extend(values);
@@ -138,6 +166,8 @@ impl<R: Real> Strip<R> {
         let d = similarity.dimensions;
         Self {
             layered: (layers.len() > 1).then(|| by_layer(&rows, &edges, layers.len())),
+            by_class: few_classes.then(|| by_class(&rows, &edges, &classes)),
+            owner: order.iter().map(|&(owner, _)| owner as u32).collect(),
             groups: padded(size, keys.iter().map(|key| key.group), 0),
             positions: padded(size, keys.iter().map(|key| key.position as f64), f64::INFINITY),
             features: (0..d).flat_map(|f| column(&|owner, v| walker(owner).features_of(v, d)[f])).collect(),
@@ -203,13 +233,31 @@ fn cut_runs(classes: &[Class], starts: &[usize], place: &[usize]) -> (Vec<Segmen
                 }
                 match segments[first..].last_mut() {
                     Some(last) if last.class == class => last.rows.end += 1,
-                    _ => segments.push(Segment { class, rows: row..row + 1 }),
+                    _ => segments.push(Segment { class, rows: row..row + 1, ends: [0.0; 2] }),
                 }
             }
             runs.push(Run { owner, segments: first..segments.len() });
         }
     }
     (segments, runs)
+}
+
+fn by_class<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], classes: &[Class]) -> ByClass<R> {
+    let mut class_of = vec![0; rows.len()];
+    (0..).zip(classes).for_each(|(index, class)| class_of[class.vertices()].fill(index));
+    let dense = vec![R::of(0.0); classes.len() * rows.len()];
+    let mut merged = ByClass { rows: Vec::with_capacity(rows.len()), edges: Vec::with_capacity(edges.len()), dense };
+    for (vertex, row) in rows.iter().enumerate() {
+        let (first, edges) = (merged.edges.len() as u32, &edges[row.edges.start as usize..row.edges.end as usize]);
+        for same in edges.chunk_by(|a, b| class_of[a.source as usize] == class_of[b.source as usize]) {
+            let weights = same.iter().map(|edge| edge.weight.into() * rows[edge.source as usize].stop.into());
+            let edge = Edge { source: class_of[same[0].source as usize], weight: R::of(weights.sum::<f64>()) };
+            merged.dense[edge.source as usize * rows.len() + vertex] = edge.weight;
+            merged.edges.push(edge);
+        }
+        merged.rows.push(first..merged.edges.len() as u32);
+    }
+    merged
 }
 
 fn by_layer<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], layers: usize) -> (Vec<Range<u32>>, Vec<Edge<R>>) {

@@ -254,11 +254,27 @@ pub(crate) fn dispatch<W: WithVectors>(set: InstructionSet, precision: Precision
         _ => {}
     }
     match set {
+        #[cfg(debug_assertions)]
         InstructionSet::PortableWide => {
             by_precision!(Portable::<f32, 16>(PhantomData), Portable::<f64, 8>(PhantomData))
         }
         _ => by_precision!(Portable::<f32, 4>(PhantomData), Portable::<f64, 2>(PhantomData)),
     }
+}
+
+/// The lanes of a vector under [`dispatch`].
+pub(crate) fn lanes(set: InstructionSet, precision: Precision) -> usize {
+    struct Lanes;
+
+    impl WithVectors for Lanes {
+        type Output = usize;
+
+        fn run<S: Vectors>(self, _: S) -> usize {
+            S::LANES
+        }
+    }
+
+    dispatch(set, precision, Lanes)
 }
 
 pub(crate) fn instruction_set_name(set: InstructionSet) -> &'static str {
@@ -286,7 +302,10 @@ impl Buffer {
         let lines = (count * size_of::<V>()).div_ceil(64);
         if self.0.len() < lines {
             self.0 = Vec::new();
-            self.0 = bytemuck::zeroed_vec(lines);
+            // Advice comes too late for pages that are touched, so reserve first and fill afterwards.
+            self.0.reserve_exact(lines);
+            crate::memory::ask_for_huge_pages(self.0.spare_capacity_mut());
+            self.0.resize(lines, Zeroable::zeroed());
         }
         &mut cast_slice_mut(&mut self.0[..lines])[..count]
     }

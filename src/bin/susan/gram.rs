@@ -4,7 +4,7 @@ use std::ops::{Bound, RangeBounds};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use susan_kernel::formats::{Dataset, Headings, Output, OutputFormat};
+use susan_kernel::formats::{Dataset, Headings, OutputFormat};
 use susan_kernel::{Report, Settings};
 
 use crate::{Failure, input, kernel, terminal};
@@ -53,9 +53,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (bar, monitor) = terminal::progress();
     let kernel = arguments.kernel.builder()?.monitor(monitor).build()?;
     terminal::protect_inputs(&arguments.output, arguments.against.as_deref().into_iter().chain([&*arguments.data]))?;
-    let output = Output::create(&arguments.output, arguments.format)?;
+    let output = terminal::create_output(&arguments.output, arguments.format)?;
     output.check_matrices(arguments.kernel.lambdas()?.map_or(1, |lambdas| lambdas.len()))?;
-    terminal::clean_up_on_interrupt(&output)?;
 
     let data = arguments.input.read(&arguments.data)?;
     let against = arguments.against.as_deref().map(|path| arguments.input.read(path)).transpose()?;

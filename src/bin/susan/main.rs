@@ -6,6 +6,7 @@ mod info;
 mod input;
 mod kernel;
 mod terminal;
+mod vertices;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,8 @@ enum Command {
     Gram(gram::Arguments),
     /// Show sizes, attribute ranges, band fill and the bound on λ
     Info(info::Arguments),
+    /// Compute a kernel between the vertices of one graph
+    Vertices(vertices::Arguments),
     /// List the GPU adapters
     Devices(devices::Arguments),
 }
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Gram(arguments) => gram::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
+        Command::Vertices(arguments) => vertices::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments),
     };
     match outcome {

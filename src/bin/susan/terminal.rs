@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use susan_kernel::Monitor;
-use susan_kernel::formats::Output;
+use susan_kernel::formats::{Output, OutputFormat};
 
 use crate::Failure;
 
@@ -40,15 +41,20 @@ pub fn progress() -> (ProgressBar, Monitor) {
     (bar, monitor)
 }
 
-/// Makes Ctrl-C and a polite kill remove the unfinished file.
-pub fn clean_up_on_interrupt(output: &Output) -> Result<(), Failure> {
-    let unfinished = output.temporary_path().to_owned();
-    Ok(ctrlc::set_handler(move || {
-        if std::fs::remove_file(&unfinished).is_ok() {
+/// The output, which Ctrl-C or a polite kill removes again while it is unfinished.
+pub fn create_output(path: &Path, format: Option<OutputFormat>) -> Result<Output, Failure> {
+    static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
+    // Held until the file's name is known, so that no signal falls between.
+    let mut unfinished = UNFINISHED.lock().map_err(|error| error.to_string())?;
+    ctrlc::set_handler(|| {
+        if UNFINISHED.lock().is_ok_and(|path| path.as_ref().is_some_and(|path| std::fs::remove_file(path).is_ok())) {
             say("\ninterrupted; nothing was written");
         }
         std::process::exit(130);
-    })?)
+    })?;
+    let output = Output::create(path, format)?;
+    *unfinished = Some(output.temporary_path().to_owned());
+    Ok(output)
 }
 
 /// Refuses an output that would replace one of the inputs.

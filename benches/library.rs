@@ -1,0 +1,107 @@
+//! Times one workload through the library and prints JSON. `benches/run` calls it for every row of
+//! its tables; it takes the options of `susan gram`, and the planner's overrides for sweeps.
+
+#[path = "../src/bin/susan/kernel.rs"]
+mod kernel;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Parser;
+use serde_json::json;
+use susan_kernel::formats::{self, ReadOptions};
+use susan_kernel::{Route, Tuning};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Parser)]
+struct Arguments {
+    data: Option<PathBuf>,
+    /// Read edges as directed
+    #[arg(long)]
+    directed: bool,
+    /// Take only the first so many graphs
+    #[arg(long)]
+    first: Option<usize>,
+    /// Repeat for this long, and report the median
+    #[arg(long, default_value_t = 0.5)]
+    seconds: f64,
+    /// Also time this many single graphs against the fitted set
+    #[arg(long, default_value_t = 0)]
+    queries: usize,
+    /// Print the entries among these graphs
+    #[arg(long, value_delimiter = ',')]
+    show: Vec<usize>,
+    #[arg(long)]
+    route: Option<Route>,
+    #[arg(long)]
+    strip_vertices: Option<usize>,
+    #[arg(long)]
+    workgroup_size: Option<u32>,
+    #[arg(long)]
+    blocks_per_invocation: Option<u32>,
+    #[arg(long)]
+    batch_pairs: Option<usize>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[command(flatten)]
+    kernel: kernel::Arguments,
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let began = Instant::now();
+    (work(), began.elapsed().as_secs_f64())
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len().saturating_sub(1) / 2).copied()
+}
+
+fn main() -> Result<(), Failure> {
+    let arguments = Arguments::parse();
+    let mut options = ReadOptions::default();
+    options.directed = arguments.directed.then_some(true);
+    let sample = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/solvents"));
+    let mut graphs = formats::read(arguments.data.as_ref().unwrap_or(&sample), &options)?.graphs;
+    graphs.truncate(arguments.first.unwrap_or(usize::MAX));
+
+    let mut tuning = Tuning::default();
+    tuning.route = arguments.route;
+    tuning.workgroup_size = arguments.workgroup_size;
+    tuning.strip_vertices = arguments.strip_vertices.unwrap_or(tuning.strip_vertices);
+    tuning.blocks_per_invocation = arguments.blocks_per_invocation.unwrap_or(tuning.blocks_per_invocation);
+    tuning.batch_pairs = arguments.batch_pairs.unwrap_or(tuning.batch_pairs);
+    let kernel = arguments.kernel.builder()?.tuning(tuning).build()?;
+
+    let (began, mut fits, mut grams) = (Instant::now(), Vec::new(), Vec::new());
+    let (fitted, gram) = loop {
+        let (fitted, fit_seconds) = timed(|| kernel.fit(&graphs));
+        let fitted = fitted?;
+        let (gram, gram_seconds) = timed(|| fitted.per_lambda().gram());
+        fits.push(fit_seconds);
+        grams.push(gram_seconds);
+        if began.elapsed().as_secs_f64() >= arguments.seconds || gram.is_err() {
+            break (fitted, gram?);
+        }
+    };
+    let mut queries = Vec::new();
+    for graph in graphs.iter().step_by((graphs.len() / arguments.queries.max(1)).max(1)).take(arguments.queries) {
+        let (row, seconds) = timed(|| fitted.per_lambda().cross(std::slice::from_ref(graph)));
+        row?;
+        queries.push(seconds);
+    }
+    let shown = |&row: &usize| arguments.show.iter().map(|&column| gram.values[(0, row, column)]).collect::<Vec<_>>();
+    let result = json!({
+        "graphs": graphs.len(),
+        "seconds": median(fits.iter().zip(&grams).map(|(fit, gram)| fit + gram).collect()),
+        "fit_seconds": median(fits),
+        "gram_seconds": median(grams),
+        "query_seconds": (!queries.is_empty()).then(|| queries.iter().sum::<f64>() / queries.len() as f64),
+        "shown": arguments.show.iter().map(shown).collect::<Vec<_>>(),
+        "report": gram.report,
+    });
+    println!("{result}");
+    Ok(())
+}

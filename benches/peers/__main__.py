@@ -1,0 +1,61 @@
+"""Prints the benchmark's tables as Markdown. `benches/run` builds what it needs and calls this."""
+
+import argparse
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+from . import tables
+from .measure import Bench
+
+TABLES: dict[str, Callable[[Bench], None]] = {
+    "headline": tables.headline,
+    "real": tables.real_data,
+    "random": tables.random_graphs,
+    "levers": tables.levers,
+    "bandwidth": tables.bandwidth_plot,
+    "family": tables.family,
+    "solvers": tables.classic_solvers,
+    "grakel": tables.grakel_recipes,
+    "host": tables.host_share,
+}
+
+
+def write_into_docs(name: str, text: str) -> None:
+    """Replaces what stands between `<!-- name -->` and `<!-- end -->`."""
+    marked = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    for page in Path("docs").glob("*.md"):
+        if marked.search(old := page.read_text()):
+            page.write_text(marked.sub(lambda _: f"\n{text}\n", old))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)} (default: all)")
+    parser.add_argument("--binaries", type=Path, required=True, help="the folder that holds `susan` and `library`")
+    parser.add_argument("--data", type=Path, default=os.environ.get("SUSAN_DATA"), help="the folder of TU archives")
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="with gpu, the batched peer is PyTorch")
+    parser.add_argument("--peer-seconds", type=float, default=1.5, help="about how long a peer runs for one row")
+    parser.add_argument("--write", action="store_true", help="also replace the tables in docs/")
+    options = parser.parse_args()
+    if options.data is None or not set(options.tables) <= TABLES.keys():
+        parser.error(f"set SUSAN_DATA or --data, and choose tables among {', '.join(TABLES)}")
+    for name in options.tables or TABLES:
+        print(f"\n## {name}\n", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(options.binaries, options.data, options.device, Path(scratch), options.peer_seconds)
+            if not options.write:
+                TABLES[name](bench)
+                continue
+            with redirect_stdout(StringIO()) as text:
+                TABLES[name](bench)
+            print(text.getvalue(), flush=True)
+            write_into_docs(name, text.getvalue())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,237 @@
+"""The tables of docs/benchmarks.md, one function each."""
+
+import functools
+import statistics
+from typing import Any
+
+import numpy as np
+
+from . import solvers
+from .data import LAMBDAS, Workload, random_workload
+from .measure import Bench, duration, figure, header, row, run_peer, shuffled
+
+MOLECULE_KERNELS = [("label", 0), ("degree", 1), ("core", 1), ("none", 0)]
+WORKLOADS = [(name, *kernel) for name in ("MUTAG", "NCI1") for kernel in MOLECULE_KERNELS] + [
+    ("PROTEINS", "degree", 1), ("IMDB-BINARY", "core", 1), ("COLLAB_500", "core", 1), ("REDDIT-BINARY", "core", 1),
+    ("DD", "label", 0), ("DD", "degree", 1), ("OHSU", "label", 2), ("OHSU", "core", 1),
+]  # fmt: skip
+SERIES = ("geometric", "exponential")
+
+
+def headline(bench: Bench) -> None:
+    """The whole command on NCI1 with labels, beside GraKeL."""
+    workload, output = bench.workload("NCI1", "label"), bench.scratch / "gram.npy"
+    runs = []
+    for _ in range(3):
+        output.unlink(missing_ok=True)
+        runs.append(bench.command("gram", workload.path, "--attribute", "label", "--lambda", workload.lam, "-o", output))
+    seconds, megabytes = sorted(runs)[1]
+    gram, peer = np.load(output), run_peer(solvers.grakel, workload, 6 * bench.peer_seconds, 20, by_size=False)
+    small = [index for index in shuffled(workload) if workload.graphs[index].size <= 20][:12]
+    exact, _ = solvers.grakel(workload, [workload.graphs[index] for index in small], "baseline")
+    error = np.max(np.abs(gram[np.ix_(small, small)] / exact - 1))
+    assert error <= solvers.TOLERANCE, f"susan is {error:.1e} from GraKeL's exact method"
+    header("", "pairs", "pairs a second", "time for all", "peak memory", "largest difference from susan")
+    rate = workload.pairs / seconds
+    row("susan, whole command", f"{workload.pairs:,}", figure(rate), duration(seconds), f"{megabytes:.0f} MB", "")
+    sampled, apart = len(peer.sample) * (len(peer.sample) + 1) // 2, peer.difference(gram[np.ix_(peer.sample, peer.sample)])
+    projected = f"{workload.pairs / peer.pairs_per_second / 3600:.1f} h (projected)"
+    row("GraKeL, default method", f"{sampled:,}", figure(peer.pairs_per_second), projected, "", f"{apart:.0e}")
+    row("GraKeL, `baseline`", 78, "", "", "", f"{error:.0e}")
+    print(f"\nsusan is **{figure(rate / peer.pairs_per_second)}×** GraKeL.")
+
+
+def compare(bench: Bench, workload: Workload, *name: object) -> float:
+    """One row beside the peers. Returns the ratio to the batched solver."""
+    ours = bench.library(workload.path, *workload.options(), "--show", ",".join(map(str, shuffled(workload)[:4])))
+    rate, shown, report = workload.pairs / ours["seconds"], np.array(ours["shown"]), ours["report"]
+    batched = solvers.torch_batched if bench.device == "gpu" else solvers.scipy_batched
+    peer = run_peer(batched, workload, bench.peer_seconds, 10, by_size=True)
+    assert peer.difference(shown) < 1e-4, f"{workload} differs from the batched solver by {peer.difference(shown):.1e}"
+    cells = [f"{figure(rate / peer.pairs_per_second)}×", f"{peer.difference(shown):.0e}", "", ""]
+    if solvers.grakel_has(workload) and bench.device != "gpu":
+        old = run_peer(solvers.grakel, workload, bench.peer_seconds, 4, by_size=False)
+        cells[2:] = f"{figure(rate / old.pairs_per_second)}×", f"{old.difference(shown):.0e}"
+    route = max(report["routes"], key=lambda used: used["pairs"])["route"]
+    row(*name, duration(ours["seconds"]), figure(rate), route, f"{report['products'] / report['pairs']:.1f}", *cells)
+    return rate / peer.pairs_per_second
+
+
+def comparison_header(bench: Bench, *name: str) -> None:
+    peer = "PyTorch" if bench.device == "gpu" else "SciPy"
+    header(*name, "time", "pairs a second", "route", "products", f"vs {peer}", "difference", "vs GraKeL", "difference")
+
+
+def real_data(bench: Bench) -> None:
+    """Fitting and the whole Gram matrix through the library."""
+    comparison_header(bench, "set", "kernel", "series")
+    ratios: dict[str, list[float]] = {series: [] for series in SERIES}
+    for name, attribute, bandwidth in WORKLOADS:
+        for series in SERIES:
+            workload = bench.workload(name, attribute, bandwidth, series)
+            ratios[series].append(compare(bench, workload, name, workload.kernel, series[:3]))
+    every = [ratio for series in SERIES for ratio in ratios[series]]
+    means = ", ".join(f"{figure(statistics.geometric_mean(ratios[series]))}× {series}" for series in SERIES)
+    print(f"\nGeometric mean: **{figure(statistics.geometric_mean(every))}×** ({means}). Least: **{figure(min(every))}×**.")
+
+
+def random_graphs(bench: Bench) -> None:
+    """Degree at bandwidth 1, by size at mean degree 2 and by density at 32 vertices."""
+    comparison_header(bench, "graphs", "vertices", "edges", "series")
+    shapes = [(2**power, 2**power) for power in range(1, 11)] + [(32, round(496 * share)) for share in (0.1, 0.25, 0.5, 0.75, 1)]
+    for vertices, edges in shapes:
+        count = min(500, 20_000 // vertices + 1)
+        workload = random_workload(bench.scratch, count, vertices, edges)
+        for series in SERIES:
+            in_series = Workload(workload.path, "degree", 1, workload.lam, series)
+            compare(bench, in_series, count, vertices, workload.graphs[0].adjacency.nnz // 2, series[:3])
+
+
+def levers(bench: Bench) -> None:
+    """A narrow band, a single query, a list of λ, growth, and the largest set."""
+    header("measure", "first", "second", "ratio")
+
+    def both(measure: str, first: float, second: float, show: Any = duration) -> None:
+        row(measure, show(first), show(second), f"{figure(first / second)}×")
+
+    narrow, wide = (bench.library(w.path, *w.options()) for w in (bench.workload("OHSU", "label", d) for d in (0, 189)))
+    both("OHSU, labels: bandwidth 189 against 0", wide["seconds"], narrow["seconds"])
+    nci1 = bench.workload("NCI1", "label")
+    alone = bench.library(nci1.path, *nci1.options(), "--queries", 200)
+    both("NCI1, per pair: one new graph against the whole matrix", alone["query_seconds"] / alone["graphs"], alone["gram_seconds"] / nci1.pairs)
+    for workload in (nci1, bench.workload("PROTEINS", "degree", 1), bench.workload("MUTAG", "core", 1)):
+        grid = ",".join(f"{lam:.4g}" for lam in np.geomspace(1e-5, workload.lam, 15))
+        one = bench.library(workload.path, *workload.options())
+        many = bench.library(workload.path, *workload.options()[:-1], grid)
+        both(f"{workload.path.stem}, {workload.kernel}: 15 values of λ against the largest", many["seconds"], one["seconds"])
+
+    def block(workload: Workload, count: object) -> tuple[float, float]:
+        output = bench.scratch / "gram.npy"
+        output.unlink(missing_ok=True)
+        return bench.command("gram", workload.path, *workload.options(), "--rows", f":{count}", "--columns", f":{count}", "-o", output)
+
+    large, small = (random_workload(bench.scratch / str(count), count, 16, 16) for count in (8000, 800))
+    large_run, small_run = block(large, ""), block(Workload(small.path, "degree", 1, large.lam), "")
+    both("Whole command, 8000 random graphs against 800 (100× the pairs): time", large_run[0], small_run[0])
+    both("The same: peak memory", large_run[1], small_run[1], lambda megabytes: f"{megabytes:.0f} MB")
+    seconds, megabytes = block(bench.workload("DD", "degree", 1), "")
+    print(f"\nAll of DD by degree, as a whole command, takes {duration(seconds)} and at most {megabytes:.0f} MB.")
+
+
+VARIANTS = [
+    "--attribute label", "--attribute wl --depth 2", "--attribute morgan --depth 2",
+    "--attribute degree --bandwidth 2 --shape 0.7,0.4", "--attribute degree --vertex-kernel delta",
+    "--attribute label --vertex-kernel linear", "--attribute label --vertex-kernel rbf:0.1",
+    "--attribute label --edge-kernel delta", "--attribute label --edge-kernel linear", "--attribute label --edge-weight 0",
+    "--attribute label --directed", "--attribute label --matrix transition", "--attribute label --matrix normalized",
+    "--attribute label --matrix laplacian", "--attribute label --matrix normalized-laplacian",
+    "--attribute label --start uniform --stop uniform", "--attribute label --min-length 2 --max-length 6",
+    "--attribute degree --match per-visit", "--attribute none --vertex-kernel delta --marginalized 0.01",
+    "--attribute none --product cartesian", "--attribute label --core-framework",
+]  # fmt: skip
+
+
+def family(bench: Bench) -> None:
+    """Each variant on AIDS at its automatic λ. AIDS has no edge attributes or directions, so the rows that need
+    them run on a copy whose edges have the bond order as their attribute, and point to the later atom or both ways."""
+    import zipfile
+
+    with zipfile.ZipFile(bench.data / "AIDS.zip") as archive:
+        archive.extractall(bench.scratch / "both")
+        archive.extractall(bench.scratch / "one-way")
+    both, one_way = (bench.scratch / kind / "AIDS" for kind in ("both", "one-way"))
+    edges, bonds = (np.loadtxt(both / f"AIDS_{part}.txt", int, delimiter=",") for part in ("A", "edge_labels"))
+    np.savetxt(both / "AIDS_edge_attributes.txt", bonds + 1, "%d")
+    np.savetxt(one_way / "AIDS_A.txt", edges[(edges[:, 0] < edges[:, 1]) | (edges.sum(axis=1) % 3 > 0)], "%d", ", ")
+    (one_way / "AIDS_edge_labels.txt").unlink()
+
+    header("options", "time", "route", "products a pair", "time a product", "vs labelled")
+    labelled = None
+    for variant in VARIANTS:
+        result = bench.library(one_way if "--directed" in variant else both, *variant.split(), "--first", 1000)
+        report = result["report"]
+        main = max(report["routes"], key=lambda used: used["pairs"])
+        cells = [f"`{variant}`", duration(result["seconds"]), f"{main['route']} {'f64' if main['f64'] else 'f32'}"]
+        if report["products"]:
+            each = result["gram_seconds"] / report["products"]
+            labelled = labelled or each
+            row(*cells, f"{report['products'] / report['pairs']:.1f}", duration(each), f"{each / labelled:.1f}×")
+        else:
+            row(*cells, 0, "", "")
+
+
+def classic_solvers(bench: Bench) -> None:
+    """The first 100 graphs of each set. The direct solver takes only the first 10, and its time is projected."""
+    names = ["auto", "cg", "fixed-point", "spectral", "sylvester", "direct"]
+    header("set", "attribute", *names, "largest difference")
+    for name in ("MUTAG", "PTC_MR", "ENZYMES", "PROTEINS"):
+        for attribute in ("none", "label"):
+            workload, cells, values = bench.workload(name, attribute), [], []
+            for solver in names:
+                count = 10 if solver == "direct" else 100
+                options = ["--solver", solver, "--first", count, "--show", "0,1,2,3", "--seconds", 0.1]
+                result = bench.library(workload.path, *workload.options(), *options)
+                if "error" in result:
+                    cells.append("too large" if "unknowns" in result["error"] else "does not apply")
+                else:
+                    cells.append(duration(result["seconds"] * 5050 / (count * (count + 1) / 2)))
+                    values.append(result["shown"])
+            row(name, attribute, *cells, f"{np.max(np.ptp(values, axis=0) / values[0]):.0e}")
+
+
+def grakel_recipes(bench: Bench) -> None:
+    """The options of docs/grakel.md against GraKeL's exact method, on eight graphs of MUTAG."""
+    from grakel.kernels import CoreFramework, RandomWalk, RandomWalkLabeled
+
+    graphs = solvers.grakel_input(bench.workload("MUTAG", "label").graphs[:8])
+    exact = {"lamda": 0.05, "method_type": "baseline"}
+    header("GraKeL", "susan", "largest difference")
+    for kind, attribute in ((RandomWalk, "none"), (RandomWalkLabeled, "label")):
+        make, name = functools.partial(kind, **exact), kind.__name__
+        for call, kernel, options in [
+            (f"{name}()", make(), ""),
+            (f'{name}(kernel_type="exponential")', make(kernel_type="exponential"), "--series exponential"),
+            (f"{name}(p=4)", make(p=4), "--max-length 4"),
+            (f"{name}(normalize=True)", make(normalize=True), "--normalize"),
+            (f"CoreFramework(base_graph_kernel=({name}, …))", CoreFramework(base_graph_kernel=(kind, exact)), "--core-framework"),
+        ]:
+            words = f"--attribute {attribute} {options}".strip()
+            common = ["--lambda", 0.05, "--first", 8, "--show", "0,1,2,3,4,5,6,7", "--seconds", 0]
+            ours = np.array(bench.library(bench.data / "MUTAG.zip", *words.split(), *common)["shown"])
+            error = np.max(np.abs(ours / kernel.fit_transform(graphs) - 1))
+            assert error <= 2 * solvers.TOLERANCE, f"{call} is {error:.1e} from {words}"
+            row(f"`{call}`", f"`{words}`", f"{error:.0e}")
+
+
+def bandwidth_plot(bench: Bench) -> None:
+    """Writes docs/bandwidth.svg: time and products per pair on the brain sets with labels."""
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "susan"})
+    bandwidths = [0, 1, 2, 3, 5, 10, 20, 50, 100, 189]
+    plot, (times, products) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
+    for name in ("KKI", "OHSU", "Peking_1"):
+        results = [bench.library(w.path, *w.options(), "--seconds", 0.3) for w in (bench.workload(name, "label", d) for d in bandwidths)]
+        times.plot(bandwidths, [1e6 * r["gram_seconds"] / r["report"]["pairs"] for r in results], "o-", label=name)
+        products.plot(bandwidths, [r["report"]["products"] / r["report"]["pairs"] for r in results], "o-")
+    times.set(yscale="log", ylabel="µs a pair")
+    products.set(ylim=(0, 4), ylabel="products a pair")
+    for axes in (times, products):
+        axes.set_xscale("symlog", linthresh=2)
+        axes.set_xticks(bandwidths, [str(bandwidth) for bandwidth in bandwidths])
+        axes.set(xlabel="bandwidth δ", xlim=(-0.2, 230))
+        axes.minorticks_off()
+    times.legend(frameon=False)
+    plot.savefig("docs/bandwidth.svg", metadata={"Date": None, "Creator": None})
+    print("![Time and products per pair against bandwidth](bandwidth.svg)")
+
+
+def host_share(bench: Bench) -> None:
+    """What the host spends on each pair that a GPU solves. Any adapter will do: its own time is not counted."""
+    options = ["--attribute", "label", "--lambda", LAMBDAS["NCI1"], "--first", 700, "--verify", "off", "--threads", 1]
+    report = bench.library(bench.data / "NCI1.zip", *options, "--device", "gpu")["report"]
+    header("stage", "one core, a pair")
+    row("planning, read-back, judging, finishing and scatter", duration(report["gpu_host_seconds"] / report["pairs"]))
+    whole = bench.library(bench.data / "NCI1.zip", *options[:4], "--threads", 1, "--device", "cpu")
+    row("mirroring and restoring the order", duration(whole["report"]["assembly_seconds"] / whole["report"]["pairs"]))
+    row("fitting", duration(whole["fit_seconds"] / whole["report"]["pairs"]))

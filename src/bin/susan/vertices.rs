@@ -1,0 +1,92 @@
+//! `susan vertices`
+
+use std::path::PathBuf;
+
+use susan_kernel::formats::{Headings, OutputFormat};
+use susan_kernel::ndarray::Axis;
+use susan_kernel::{EdgeWeight, Error, GraphId, Laplacian, VertexSimilarity};
+
+use crate::{Failure, input, terminal};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// exp(λA)
+    Diffusion,
+    /// exp(−λL)
+    Heat,
+    /// (I + σ²L)⁻¹
+    RegularizedLaplacian,
+    /// (I − λL)^p
+    PStep,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The graphs
+    data: PathBuf,
+    /// Which of them, from 0; needed if there are several
+    #[arg(long, value_name = "INDEX")]
+    graph: Option<usize>,
+    /// The file to write: .npy, .csv or .libsvm
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// The output's format, whatever its name
+    #[arg(long)]
+    format: Option<OutputFormat>,
+    /// The function of the adjacency matrix A or the Laplacian L = D − A
+    #[arg(long)]
+    kernel: Kind,
+    /// λ, for diffusion, heat and p-step
+    #[arg(long, allow_negative_numbers = true)]
+    lambda: Option<f64>,
+    /// σ, for regularized-laplacian
+    #[arg(long, allow_negative_numbers = true)]
+    sigma: Option<f64>,
+    /// p, for p-step
+    #[arg(long, value_name = "P")]
+    steps: Option<u32>,
+    /// Take D^-½ A D^-½ or D^-½ L D^-½ instead
+    #[arg(long)]
+    normalized: bool,
+    /// The column of the edge attributes that holds the weight, from 0
+    #[arg(long, value_name = "COLUMN|given|none", default_value = "given")]
+    edge_weight: EdgeWeight,
+    #[command(flatten)]
+    input: input::Arguments,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let &Arguments { kernel, lambda, sigma, steps, normalized, .. } = arguments;
+    let laplacian = if normalized { Laplacian::Normalized } else { Laplacian::Plain };
+    let similarity = match (kernel, lambda, sigma, steps) {
+        (Kind::Diffusion, Some(lambda), None, None) => VertexSimilarity::Diffusion { lambda, normalized },
+        (Kind::Heat, Some(lambda), None, None) => VertexSimilarity::Heat { lambda, laplacian },
+        (Kind::RegularizedLaplacian, None, Some(sigma), None) => {
+            VertexSimilarity::RegularizedLaplacian { sigma, laplacian }
+        }
+        (Kind::PStep, Some(lambda), None, Some(steps)) => VertexSimilarity::PStep { lambda, steps, laplacian },
+        (Kind::Diffusion | Kind::Heat, ..) => {
+            return Err("this --kernel takes --lambda, and neither --sigma nor --steps".into());
+        }
+        (Kind::RegularizedLaplacian, ..) => {
+            return Err("this --kernel takes --sigma, and neither --lambda nor --steps".into());
+        }
+        (Kind::PStep, ..) => return Err("this --kernel takes --lambda and --steps, and no --sigma".into()),
+    };
+    terminal::protect_inputs(&arguments.output, [&*arguments.data])?;
+    let output = terminal::create_output(&arguments.output, arguments.format)?;
+
+    let graphs = arguments.input.read(&arguments.data)?.graphs;
+    let index = arguments.graph.or((graphs.len() == 1).then_some(0)).filter(|&index| index < graphs.len());
+    let index = index.ok_or_else(|| format!("--graph: choose one of the {} graphs, counting from 0", graphs.len()))?;
+    let matrix = similarity.matrix(&graphs[index], arguments.edge_weight).map_err(|error| match error {
+        Error::UnsuitableGraph { graph, problem } => {
+            Error::UnsuitableGraph { graph: GraphId { index, ..graph }, problem }
+        }
+        error => error,
+    })?;
+    let names: Vec<String> = (0..matrix.nrows()).map(|vertex| vertex.to_string()).collect();
+    output.write(matrix.view().insert_axis(Axis(0)), Headings { rows: &names, columns: &names, targets: None })?;
+    terminal::say(format_args!("wrote {} ({1} × {1})", arguments.output.display(), names.len()));
+    Ok(())
+}

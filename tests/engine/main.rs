@@ -1,0 +1,16 @@
+//! The library, from outside. `kronecker` is the definition that everything is held to.
+
+mod devices;
+mod examples;
+mod extremes;
+#[cfg(feature = "gpu")]
+mod faults;
+mod kronecker;
+mod properties;
+mod random;
+#[cfg(feature = "formats")]
+mod real_data;
+mod refusals;
+mod requests;
+mod routes;
+mod vertices;

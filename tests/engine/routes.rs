@@ -1,0 +1,131 @@
+//! Every route, forced, on graphs large enough for all its loops, against the reference.
+
+use susan_kernel::{
+    Attribute, Graph, InstructionSet, Kernel, KernelBuilder, Matrix, Report, Route, Series, Tuning, VertexKernel,
+};
+
+use crate::devices::{assert_unrepaired, on_cpu, on_gpu, routes, tuned};
+use crate::examples::report_of;
+use crate::random::molecules;
+
+/// Small and large molecules, a hub whose leaves do not lump, and a dense graph.
+fn mixed_graphs() -> Vec<Graph> {
+    let mut graphs = molecules(3, [0, 1, 2, 9, 17, 23, 24, 31, 33, 70, 290], 5);
+    let finish = |graph: Graph| {
+        let n = graph.vertex_count();
+        graph
+            .with_labels((0..n as i64).map(|v| v % 7))
+            .unwrap()
+            .with_vertex_attributes(ndarray::Array2::from_elem((n, 2), 0.5))
+            .unwrap()
+    };
+    graphs.push(finish(Graph::from_edges(120, (1..120).flat_map(|v| [(0, v), (v, v * v % 120)])).unwrap()));
+    graphs.push(finish(
+        Graph::from_edges(45, (0..45).flat_map(|u| (0..u).map(move |v| (u, v))).filter(|(u, v)| u * v % 11 != 1))
+            .unwrap(),
+    ));
+    graphs
+}
+
+fn kernels() -> Vec<KernelBuilder> {
+    let label = Kernel::builder().attribute(Attribute::Label);
+    vec![
+        label.clone(),
+        label.clone().bandwidth(2).series(Series::Exponential).normalize(true),
+        Kernel::builder().attribute(Attribute::Degree).bandwidth(3),
+        label.matrix(Matrix::Transition).lambda(0.3),
+    ]
+}
+
+fn verified(builder: KernelBuilder, tuning: Tuning, graphs: &[Graph]) -> Report {
+    let report = report_of(builder.tuning(tuning), graphs);
+    assert_unrepaired(&report);
+    assert_eq!(report.verified as usize, graphs.len() * (graphs.len() + 1) / 2);
+    report
+}
+
+#[test]
+fn the_packed_route_in_every_instruction_set_and_precision() {
+    for instruction_set in [InstructionSet::Best, InstructionSet::Portable, InstructionSet::PortableWide] {
+        for (builder, tolerance) in kernels().into_iter().zip([1e-6, 1e-5, 1e-11, 1e-6]) {
+            let tuning =
+                tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(Route::Packed), instruction_set));
+            let report = verified(on_cpu(&builder).tolerance(tolerance), tuning, &mixed_graphs());
+            assert_eq!(routes(&report), [Route::Packed]);
+            assert_eq!(report.f64_pairs == report.pairs, tolerance < 1e-6);
+        }
+    }
+}
+
+#[test]
+fn the_packed_route_with_threads_inside_each_pair() {
+    let near_bound = Kernel::builder().matrix(Matrix::Normalized).lambda(0.98);
+    for builder in kernels().into_iter().chain([near_bound, Kernel::builder().vertex_kernel(VertexKernel::Rbf(2.0))]) {
+        let tuning = tuned(|tuning| (tuning.route, tuning.threaded_entries) = (Some(Route::Packed), 100));
+        assert_eq!(routes(&verified(on_cpu(&builder), tuning, &mixed_graphs())), [Route::Packed]);
+    }
+}
+
+#[test]
+fn the_sparse_route() {
+    for builder in kernels() {
+        assert_eq!(
+            routes(&verified(on_cpu(&builder), tuned(|tuning| tuning.route = Some(Route::Sparse)), &mixed_graphs())),
+            [Route::Sparse]
+        );
+    }
+}
+
+#[test]
+fn the_planner_follows_the_fill() {
+    let planned =
+        |builder, labels| routes(&verified(on_cpu(&builder), Tuning::default(), &molecules(4, [90; 8], labels)));
+    assert_eq!(planned(Kernel::builder(), 200), [Route::Sparse]);
+    assert_eq!(planned(Kernel::builder(), 2), [Route::Packed]);
+    assert_eq!(planned(Kernel::builder().attribute(Attribute::None), 2), [Route::ClosedForm]);
+}
+
+#[test]
+fn graphs_that_lump_alike_are_solved_once() {
+    let graphs = molecules(5, [12, 13, 14], 3);
+    assert_eq!(verified(on_cpu(&Kernel::builder()), Tuning::default(), &[&graphs[..]; 4].concat()).pairs, 6);
+}
+
+#[test]
+fn both_gpu_routes_in_every_workgroup_size() {
+    for (builder, workgroup_size) in kernels().into_iter().zip([None, Some(32), Some(256), Some(128)]) {
+        let Some(builder) = on_gpu(&builder.tolerance(3e-6)) else { return };
+        let tuning = |route| {
+            tuned(|tuning| {
+                (tuning.route, tuning.workgroup_size, tuning.strip_vertices, tuning.batch_pairs) =
+                    (route, workgroup_size, 40, 9)
+            })
+        };
+        let report = verified(builder.clone(), tuning(None), &mixed_graphs());
+        assert_eq!((routes(&report), report.redone_on_cpu), (vec![Route::GpuResident, Route::GpuStorage], 0));
+        assert_eq!(
+            routes(&verified(builder, tuning(Some(Route::GpuStorage)), &mixed_graphs()[1..])),
+            [Route::GpuStorage]
+        );
+    }
+}
+
+#[test]
+fn the_cpu_can_work_beside_the_gpu() {
+    let Some(builder) = on_gpu(&Kernel::builder()) else { return };
+    let tuning = tuned(|tuning| (tuning.cpu_beside_gpu, tuning.strip_vertices, tuning.batch_pairs) = (true, 40, 20));
+    let report = verified(builder, tuning, &molecules(6, (0..90).map(|index| 15 + index % 9), 3));
+    assert!(routes(&report).contains(&Route::GpuResident) && report.redone_on_cpu == 0, "{report:?}");
+    assert_eq!(report.pairs, 90 * 91 / 2);
+}
+
+#[test]
+fn auto_never_takes_a_software_adapter_or_opens_a_gpu_for_a_short_job() {
+    assert_eq!(routes(&report_of(Kernel::builder(), &molecules(7, 10..20, 3))), [Route::Packed]);
+    #[cfg(feature = "gpu")]
+    if let Some(gpu) = crate::devices::gpu() {
+        let software = gpu.summary().software;
+        let report = report_of(Kernel::builder().gpu(gpu).threads(2), &molecules(7, [25; 400], 3));
+        assert_eq!(routes(&report).contains(&Route::GpuResident), !software, "{report:?}");
+    }
+}
