@@ -84,7 +84,9 @@ def figure(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit, scale = next((unit, scale) for unit, scale in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)] if seconds >= scale)
+    unit, scale = next(
+        (unit, scale) for unit, scale in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)] if seconds >= scale
+    )
     return f"{figure(seconds / (scale or 1e-9))} {unit}"
 
 

@@ -34,7 +34,9 @@ def scipy_batched(workload: Workload, graphs: list[Graph]) -> tuple[Floats, floa
     """Ten graphs a side as block-diagonal sparse f32 matrices. Attributes and blocks are made once, untimed."""
     groups = [graphs[first : first + 10] for first in range(0, len(graphs), 10)]
     matrices = [sp.block_diag([graph.adjacency for graph in group], "csr", np.float32) for group in groups]
-    values = [np.concatenate([graph.attribute(workload.attribute) for graph in group], dtype=np.float32) for group in groups]
+    values = [
+        np.concatenate([graph.attribute(workload.attribute) for graph in group], dtype=np.float32) for group in groups
+    ]
     owners = [sp.block_diag([np.ones((1, graph.size)) for graph in group], "csr", np.float32) for group in groups]
 
     def block(a: int, b: int) -> Any:
@@ -64,7 +66,10 @@ def torch_batched(workload: Workload, graphs: list[Graph], device: str = "cuda")
     for size in np.unique(padded):
         members = np.flatnonzero(padded == size)
         for chunk in np.array_split(members, -(-len(members) // max(1, int(entries**0.5) // size))):
-            matrices, values = np.zeros((len(chunk), size, size), np.float32), np.full((len(chunk), size), np.nan, np.float32)
+            matrices, values = (
+                np.zeros((len(chunk), size, size), np.float32),
+                np.full((len(chunk), size), np.nan, np.float32),
+            )
             for slot, graph in enumerate(graphs[index] for index in chunk):
                 matrices[slot, : graph.size, : graph.size] = graph.adjacency.toarray()
                 values[slot, : graph.size] = graph.attribute(workload.attribute)
@@ -72,13 +77,19 @@ def torch_batched(workload: Workload, graphs: list[Graph], device: str = "cuda")
 
     def block(a: Any, a_values: Any, b: Any, b_values: Any) -> Any:
         (m, n, _), (k, s, _) = a.shape, b.shape
-        t = (1 - (a_values.view(-1, 1) - b_values.view(1, -1)).abs() / (workload.bandwidth + 1)).nan_to_num(0).clamp(min=0)
+        t = (
+            (1 - (a_values.view(-1, 1) - b_values.view(1, -1)).abs() / (workload.bandwidth + 1))
+            .nan_to_num(0)
+            .clamp(min=0)
+        )
 
         def product(z: Any) -> Any:
             left = torch.bmm(a, z.view(m, n, k * s)).view(m * n, k, s)
             return torch.bmm(left.transpose(0, 1), b).transpose(0, 1).reshape(m * n, k * s)
 
-        return sum_series(workload, t, product, lambda t, v: (t * v).view(m, n, k, s).sum((1, 3)).double()).cpu().numpy()
+        return (
+            sum_series(workload, t, product, lambda t, v: (t * v).view(m, n, k, s).sum((1, 3)).double()).cpu().numpy()
+        )
 
     sizes = np.array([graph.size for graph in graphs], np.float64)
     gram, began = np.outer(sizes, sizes), time.perf_counter()

@@ -24,7 +24,9 @@ def headline(bench: Bench) -> None:
     runs = []
     for _ in range(3):
         output.unlink(missing_ok=True)
-        runs.append(bench.command("gram", workload.path, "--attribute", "label", "--lambda", workload.lam, "-o", output))
+        runs.append(
+            bench.command("gram", workload.path, "--attribute", "label", "--lambda", workload.lam, "-o", output)
+        )
     seconds, megabytes = sorted(runs)[1]
     gram, peer = np.load(output), run_peer(solvers.grakel, workload, 6 * bench.peer_seconds, 20, by_size=False)
     small = [index for index in shuffled(workload) if workload.graphs[index].size <= 20][:12]
@@ -34,7 +36,10 @@ def headline(bench: Bench) -> None:
     header("", "pairs", "pairs a second", "time for all", "peak memory", "largest difference from susan")
     rate = workload.pairs / seconds
     row("susan, whole command", f"{workload.pairs:,}", figure(rate), duration(seconds), f"{megabytes:.0f} MB", "")
-    sampled, apart = len(peer.sample) * (len(peer.sample) + 1) // 2, peer.difference(gram[np.ix_(peer.sample, peer.sample)])
+    sampled, apart = (
+        len(peer.sample) * (len(peer.sample) + 1) // 2,
+        peer.difference(gram[np.ix_(peer.sample, peer.sample)]),
+    )
     projected = f"{workload.pairs / peer.pairs_per_second / 3600:.1f} h (projected)"
     row("GraKeL, default method", f"{sampled:,}", figure(peer.pairs_per_second), projected, "", f"{apart:.0e}")
     row("GraKeL, `baseline`", 78, "", "", "", f"{error:.0e}")
@@ -72,13 +77,17 @@ def real_data(bench: Bench) -> None:
             ratios[series].append(compare(bench, workload, name, workload.kernel, series[:3]))
     every = [ratio for series in SERIES for ratio in ratios[series]]
     means = ", ".join(f"{figure(statistics.geometric_mean(ratios[series]))}× {series}" for series in SERIES)
-    print(f"\nGeometric mean: **{figure(statistics.geometric_mean(every))}×** ({means}). Least: **{figure(min(every))}×**.")
+    print(
+        f"\nGeometric mean: **{figure(statistics.geometric_mean(every))}×** ({means}). Least: **{figure(min(every))}×**."
+    )
 
 
 def random_graphs(bench: Bench) -> None:
     """Degree at bandwidth 1, by size at mean degree 2 and by density at 32 vertices."""
     comparison_header(bench, "graphs", "vertices", "edges", "series")
-    shapes = [(2**power, 2**power) for power in range(1, 11)] + [(32, round(496 * share)) for share in (0.1, 0.25, 0.5, 0.75, 1)]
+    shapes = [(2**power, 2**power) for power in range(1, 11)] + [
+        (32, round(496 * share)) for share in (0.1, 0.25, 0.5, 0.75, 1)
+    ]
     for vertices, edges in shapes:
         count = min(500, 20_000 // vertices + 1)
         workload = random_workload(bench.scratch, count, vertices, edges)
@@ -98,17 +107,27 @@ def levers(bench: Bench) -> None:
     both("OHSU, labels: bandwidth 189 against 0", wide["seconds"], narrow["seconds"])
     nci1 = bench.workload("NCI1", "label")
     alone = bench.library(nci1.path, *nci1.options(), "--queries", 200)
-    both("NCI1, per pair: one new graph against the whole matrix", alone["query_seconds"] / alone["graphs"], alone["gram_seconds"] / nci1.pairs)
+    both(
+        "NCI1, per pair: one new graph against the whole matrix",
+        alone["query_seconds"] / alone["graphs"],
+        alone["gram_seconds"] / nci1.pairs,
+    )
     for workload in (nci1, bench.workload("PROTEINS", "degree", 1), bench.workload("MUTAG", "core", 1)):
         grid = ",".join(f"{lam:.4g}" for lam in np.geomspace(1e-5, workload.lam, 15))
         one = bench.library(workload.path, *workload.options())
         many = bench.library(workload.path, *workload.options()[:-1], grid)
-        both(f"{workload.path.stem}, {workload.kernel}: 15 values of λ against the largest", many["seconds"], one["seconds"])
+        both(
+            f"{workload.path.stem}, {workload.kernel}: 15 values of λ against the largest",
+            many["seconds"],
+            one["seconds"],
+        )
 
     def block(workload: Workload, count: object) -> tuple[float, float]:
         output = bench.scratch / "gram.npy"
         output.unlink(missing_ok=True)
-        return bench.command("gram", workload.path, *workload.options(), "--rows", f":{count}", "--columns", f":{count}", "-o", output)
+        return bench.command(
+            "gram", workload.path, *workload.options(), "--rows", f":{count}", "--columns", f":{count}", "-o", output
+        )
 
     large, small = (random_workload(bench.scratch / str(count), count, 16, 16) for count in (8000, 800))
     large_run, small_run = block(large, ""), block(Workload(small.path, "degree", 1, large.lam), "")
@@ -193,7 +212,11 @@ def grakel_recipes(bench: Bench) -> None:
             (f'{name}(kernel_type="exponential")', make(kernel_type="exponential"), "--series exponential"),
             (f"{name}(p=4)", make(p=4), "--max-length 4"),
             (f"{name}(normalize=True)", make(normalize=True), "--normalize"),
-            (f"CoreFramework(base_graph_kernel=({name}, …))", CoreFramework(base_graph_kernel=(kind, exact)), "--core-framework"),
+            (
+                f"CoreFramework(base_graph_kernel=({name}, …))",
+                CoreFramework(base_graph_kernel=(kind, exact)),
+                "--core-framework",
+            ),
         ]:
             words = f"--attribute {attribute} {options}".strip()
             common = ["--lambda", 0.05, "--first", 8, "--show", "0,1,2,3,4,5,6,7", "--seconds", 0]
@@ -211,7 +234,10 @@ def bandwidth_plot(bench: Bench) -> None:
     bandwidths = [0, 1, 2, 3, 5, 10, 20, 50, 100, 189]
     plot, (times, products) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
     for name in ("KKI", "OHSU", "Peking_1"):
-        results = [bench.library(w.path, *w.options(), "--seconds", 0.3) for w in (bench.workload(name, "label", d) for d in bandwidths)]
+        results = [
+            bench.library(w.path, *w.options(), "--seconds", 0.3)
+            for w in (bench.workload(name, "label", d) for d in bandwidths)
+        ]
         times.plot(bandwidths, [1e6 * r["gram_seconds"] / r["report"]["pairs"] for r in results], "o-", label=name)
         products.plot(bandwidths, [r["report"]["products"] / r["report"]["pairs"] for r in results], "o-")
     times.set(yscale="log", ylabel="µs a pair")
