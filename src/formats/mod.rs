@@ -1,5 +1,8 @@
 //! Data sets in, matrices out.
 //!
+//! [`read`] recognises TU sets, edge tables, adjacency matrices, SDF, GraphML and OGB's raw layout by their
+//! names or layout. `docs/formats.md` gives an example of each.
+//!
 //! ```
 //! use susan_kernel::formats::{self, ReadOptions};
 //!
@@ -8,69 +11,48 @@
 //! # Ok::<(), formats::FileError>(())
 //! ```
 
+mod dataset;
+mod error;
+mod layout;
+pub mod limits;
+mod listing;
+mod options;
 mod output;
+mod readers;
 mod source;
-mod table;
-mod tu;
+mod syntax;
 
-use std::fmt;
 use std::path::Path;
 
+pub use dataset::{Dataset, Unreadable};
+pub use error::FileError;
+use layout::Layout;
+pub use options::{NegativeWeights, ReadOptions};
 pub use output::{Headings, Output, OutputFormat};
 
-use crate::Graph;
-
-/// Graphs in the order of their file.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Dataset {
-    /// The graphs, each named as the file names it.
-    pub graphs: Vec<Graph>,
-    /// Each graph's class or numeric target, as the file spells it.
-    pub targets: Option<Vec<String>>,
+/// Reads a data set from a file, a folder or a zip archive. An option that does not apply to it is refused.
+pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
+    read_together([(path.as_ref(), options)]).map(|[data]| data)
 }
 
-/// How to read what a file leaves open.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// Whether edges go one way. By default they do not, and a file in which only some edges
-    /// have their reverse is refused as ambiguous.
-    pub directed: Option<bool>,
-}
-
-/// A file that cannot be read or written, with the place and the remedy.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub struct FileError {
-    /// The file; inside an archive, `archive/entry`.
-    pub file: String,
-    /// The line, from 1.
-    pub line: Option<usize>,
-    /// What is wrong, and what to do.
-    pub problem: String,
-}
-
-impl FileError {
-    fn new(file: impl fmt::Display, problem: impl fmt::Display) -> Self {
-        Self { file: file.to_string(), line: None, problem: problem.to_string() }
-    }
-
-    fn at(self, line: usize) -> Self {
-        Self { line: Some(line), ..self }
-    }
-}
-
-impl fmt::Display for FileError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "{}, line {line}: {}", self.file, self.problem),
-            None => write!(f, "{}: {}", self.file, self.problem),
+/// Reads data sets that will be compared, each under its options. An option is refused only if it applies
+/// to none of them, and a set that shares no vertex label with the last one gets a note.
+pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Result<[Dataset; N], FileError> {
+    let layouts = inputs.iter().map(|(path, options)| Layout::of(path, options)).collect::<Result<Vec<_>, _>>()?;
+    let jobs = || layouts.iter().zip(inputs.map(|(_, options)| options));
+    jobs().try_for_each(|(layout, options)| options.check(layout, &layouts))?;
+    let found = jobs().map(|(layout, options)| readers::read(layout, options)).collect::<Result<Vec<_>, _>>()?;
+    jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &found))?;
+    let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));
+    let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
+    if let Some((last, others)) = sets.split_last_mut() {
+        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(last)) {
+            set.notes.push(format!(
+                "{} shares no vertex label with {}; if one of them spells out element symbols, use --elements",
+                layout.path,
+                layouts[N - 1].path
+            ));
         }
     }
-}
-
-/// Reads a TU data set from a folder or a zip archive.
-pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
-    tu::read(&source::Source::open(path.as_ref())?, options)
+    Ok(std::array::from_fn(|index| std::mem::take(&mut sets[index])))
 }

@@ -1,85 +1,200 @@
-//! The files of a folder or a zip archive, as text.
+//! Files on disk or in a zip archive, unpacked as they are read.
 
 use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
 
-use super::FileError;
+use super::error::{FileError, Result};
+use super::limits::MAX_FILE_BYTES;
+use super::syntax::Text;
 
-/// Bytes in one unpacked file.
-const MAX_FILE_BYTES: u64 = 8 << 30;
+/// Levels of subfolders that are searched.
+const DEPTH: usize = 3;
 
-#[derive(Debug)]
-pub(super) struct Source {
-    pub path: PathBuf,
-    zipped: bool,
-    /// Paths within the folder or archive, sorted.
-    pub names: Vec<String>,
-}
-
-/// A file's text, with the name by which errors call it.
-#[derive(Debug)]
-pub(super) struct Text {
+#[derive(Clone)]
+pub(super) struct Entry {
+    /// The name by which errors call it.
     pub file: String,
-    pub content: String,
+    /// Its path within the folder or archive, without `.gz`.
+    pub name: String,
+    gzipped: bool,
+    place: Place,
 }
 
-impl Source {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
-        let zipped = !fs::metadata(path).map_err(|error| FileError::new(path.display(), error))?.is_dir();
-        let mut names =
-            if zipped { archive(path)?.file_names().flatten().map(String::from).collect() } else { list(path, 2)? };
-        // macOS adds a hidden twin of every file.
-        names.retain(|name| !name.split('/').any(|part| part == "__MACOSX" || part.starts_with("._")));
-        names.sort();
-        Ok(Self { path: path.to_owned(), zipped, names })
+#[derive(Clone)]
+enum Place {
+    Disk(PathBuf),
+    Zip(ZipArchive<Reopened>, usize),
+}
+
+impl Entry {
+    fn new(file: &Path, name: &str, place: Place) -> Self {
+        let unpacked = name.rsplit_once('.').filter(|(_, extension)| extension.eq_ignore_ascii_case("gz"));
+        let name = unpacked.map_or(name, |(name, _)| name).into();
+        Self { file: file.display().to_string(), name, gzipped: unpacked.is_some(), place }
     }
 
-    pub fn text(&self, name: &str) -> Result<Text, FileError> {
-        let file = self.path.join(name).display().to_string();
-        let failed = |error: &dyn std::fmt::Display| FileError::new(&file, format!("cannot be read: {error}"));
-        let read = |reader: &mut dyn Read, size: u64| {
-            if size > MAX_FILE_BYTES {
-                return Err(FileError::new(&file, format!("is past the limit of {} GiB a file", MAX_FILE_BYTES >> 30)));
-            }
-            let mut bytes = Vec::with_capacity(size.min(1 << 28) as usize + 1);
-            reader.take(size + 1).read_to_end(&mut bytes).map_err(|error| failed(&error)).map(|_| bytes)
-        };
-        let bytes = if self.zipped {
-            let mut archive = archive(&self.path)?;
-            let mut entry = archive.by_name(name).map_err(|error| failed(&error))?;
-            let size = entry.size();
-            read(&mut entry, size)?
-        } else {
-            let mut opened = File::open(&file).map_err(|error| failed(&error))?;
-            let size = opened.metadata().map_err(|error| failed(&error))?.len();
-            read(&mut opened, size)?
-        };
-        Ok(Text { content: encoding_rs::UTF_8.decode(&bytes).0.into_owned(), file })
+    pub fn on_disk(path: &Path) -> Self {
+        Self::new(path, &path.file_name().unwrap_or_default().to_string_lossy(), Place::Disk(path.into()))
     }
-}
 
-fn archive(path: &Path) -> Result<ZipArchive<BufReader<File>>, FileError> {
-    let file = File::open(path).map_err(|error| FileError::new(path.display(), error))?;
-    ZipArchive::new(BufReader::new(file)).map_err(|error| {
-        FileError::new(path.display(), format!("is neither a folder nor a whole zip archive ({error})"))
-    })
-}
+    pub fn in_folder(folder: &Path) -> Result<Vec<Self>> {
+        let mut entries = Vec::new();
+        list(folder, "", DEPTH, &mut entries).map(|()| entries)
+    }
 
-/// The files in a folder and, to `depth`, in its subfolders.
-fn list(folder: &Path, depth: usize) -> Result<Vec<String>, FileError> {
-    let failed = |error| FileError::new(folder.display(), error);
-    let mut names = Vec::new();
-    for entry in fs::read_dir(folder).map_err(failed)? {
-        let entry = entry.map_err(failed)?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if !entry.path().is_dir() {
-            names.push(name);
-        } else if depth > 0 && !name.starts_with('.') {
-            names.extend(list(&entry.path(), depth - 1)?.into_iter().map(|inner| format!("{name}/{inner}")));
+    pub fn in_archive(path: &Path) -> Result<Vec<Self>> {
+        let archive = ZipArchive::new(Reopened { path: path.into(), file: None }).map_err(|error| {
+            FileError::new(path.display(), format!("is not a whole zip archive ({error}); copy or fetch it again"))
+        })?;
+        let names = archive.file_names().enumerate().filter_map(|(index, name)| Some((index, name.ok()?)));
+        let entries = names.filter(|(_, name)| !name.ends_with(['/', '\\'])).filter_map(|(index, name)| {
+            let parts: Vec<&str> = name.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect();
+            let (name, place) = (parts.join("/"), Place::Zip(archive.clone(), index));
+            (!parts.into_iter().any(is_hidden)).then(|| Self::new(&path.join(&name), &name, place))
+        });
+        Ok(entries.collect())
+    }
+
+    pub fn path_on_disk(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Disk(path) => Some(path),
+            Place::Zip(..) => None,
         }
     }
-    Ok(names)
+
+    /// The name without folders.
+    pub fn base(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The name without its extension.
+    pub fn stem(&self) -> &str {
+        let extension = self.base().rfind('.').map_or(0, |dot| self.base().len() - dot);
+        &self.name[..self.name.len() - extension]
+    }
+
+    pub fn has_extension(&self, extensions: &[&str]) -> bool {
+        let own = self.name[self.stem().len()..].trim_start_matches('.');
+        extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension))
+    }
+
+    pub fn error(&self, problem: impl std::fmt::Display) -> FileError {
+        FileError::new(&self.file, problem)
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.open(|reader| {
+            let mut bytes = Vec::new();
+            reader.read_to_end(&mut bytes).map(|_| bytes).map_err(|error| FileError::unreadable(&self.file, error))
+        })
+    }
+
+    pub fn text<T>(&self, read: impl FnOnce(Text<'_>) -> Result<T>) -> Result<T> {
+        self.open(|reader| read(Text::new(&self.file, reader)))
+    }
+
+    fn open<T>(&self, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+        let failed = |error: &dyn std::fmt::Display| FileError::unreadable(&self.file, error);
+        let unpack = |reader: &mut dyn Read, size: u64| match self.gzipped {
+            _ if size > MAX_FILE_BYTES => Err(failed(&too_large())),
+            true => read(&mut Unpacked { reader: MultiGzDecoder::new(reader), left: MAX_FILE_BYTES }),
+            false => read(&mut Unpacked { reader, left: MAX_FILE_BYTES }),
+        };
+        match &self.place {
+            Place::Disk(path) => {
+                let mut file = File::open(path).map_err(|error| failed(&error))?;
+                let size = file.metadata().map_err(|error| failed(&error))?.len();
+                unpack(&mut file, size)
+            }
+            Place::Zip(archive, index) => {
+                let mut archive = archive.clone();
+                let mut file = archive.by_index(*index).map_err(|error| failed(&error))?;
+                let size = file.size();
+                unpack(&mut file, size)
+            }
+        }
+    }
+}
+
+/// macOS adds a hidden twin of every file, and editors leave theirs.
+fn is_hidden(name: &str) -> bool {
+    name == "__MACOSX" || name.starts_with('.') || name.starts_with("~$")
+}
+
+fn list(folder: &Path, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> Result<()> {
+    let failed = |error| FileError::unreadable(folder.display(), error);
+    for found in fs::read_dir(folder).map_err(failed)? {
+        let found = found.map_err(failed)?;
+        let (path, name) = (found.path(), found.file_name());
+        match name.to_string_lossy() {
+            name if is_hidden(&name) => {}
+            name if !path.is_dir() => {
+                entries.push(Entry::new(&path, &format!("{prefix}{name}"), Place::Disk(path.clone())))
+            }
+            name if depth > 0 => list(&path, &format!("{prefix}{name}/"), depth - 1, entries)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("it is past the limit of {} GiB a file, unpacked; split it", MAX_FILE_BYTES >> 30))
+}
+
+/// Holds a stream to the limit, whatever size it declares.
+struct Unpacked<R> {
+    reader: R,
+    left: u64,
+}
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
+                io::Error::other(format!("it is damaged or cut short ({error}); copy or fetch it again"))
+            }
+            _ => error,
+        })?;
+        self.left = self.left.checked_sub(count as u64).ok_or_else(too_large)?;
+        Ok(count)
+    }
+}
+
+/// A file that each clone opens for itself, so that threads share an archive's index but no position.
+struct Reopened {
+    path: Arc<Path>,
+    file: Option<BufReader<File>>,
+}
+
+impl Reopened {
+    fn file(&mut self) -> io::Result<&mut BufReader<File>> {
+        match &mut self.file {
+            Some(file) => Ok(file),
+            closed => Ok(closed.insert(BufReader::new(File::open(&self.path)?))),
+        }
+    }
+}
+
+impl Clone for Reopened {
+    fn clone(&self) -> Self {
+        Self { path: self.path.clone(), file: None }
+    }
+}
+
+impl Read for Reopened {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file()?.read(buffer)
+    }
+}
+
+impl Seek for Reopened {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file()?.seek(position)
+    }
 }

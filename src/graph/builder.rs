@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::{ArcTable, Graph};
+use super::{ArcTable, Graph, label};
 use crate::limits::{MAX_EDGES, MAX_VERTICES};
 use crate::{Error, Result};
 
@@ -29,6 +29,21 @@ pub struct GraphBuilder {
 /// Marks an arc that only the reverse edge implies, so that it sorts after one that was listed.
 const IMPLIED: u32 = 1 << 31;
 
+/// Why a list of edges is no graph. Where there is an `edge`, the problem completes "The edge …".
+pub(crate) struct Flaw {
+    pub edge: Option<usize>,
+    pub problem: String,
+}
+
+/// How the edges of an undirected graph were listed, loops aside.
+#[derive(Default)]
+pub(crate) struct Directions {
+    /// The first edge whose reverse is not listed.
+    pub one_way: Option<usize>,
+    /// Whether any edge has its reverse listed.
+    pub two_way: bool,
+}
+
 impl GraphBuilder {
     pub(super) fn new(vertices: usize, edges: Vec<(usize, usize)>) -> Self {
         Self { vertices, edges, directed: false, weights: None, labels: None, attributes: None }
@@ -51,6 +66,11 @@ impl GraphBuilder {
         self.edge_label_columns(Array1::from_iter(labels).insert_axis(Axis(1)))
     }
 
+    /// One text label for each listed edge. See [`Graph::with_text_labels`].
+    pub fn edge_text_labels(self, labels: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.edge_labels(labels.into_iter().map(|text| label::code(text.as_ref())))
+    }
+
     /// One row of labels for each listed edge.
     pub fn edge_label_columns(mut self, labels: Array2<i64>) -> Self {
         self.labels = Some(labels);
@@ -65,17 +85,20 @@ impl GraphBuilder {
 
     /// Checks the edges and merges repeats.
     pub fn build(self) -> Result<Graph> {
-        self.build_counting().map(|(graph, _)| graph)
+        self.assemble().map(|(graph, _)| graph).map_err(|Flaw { edge, problem }| match edge {
+            Some(at) => Error::InvalidGraph { edge, problem: format!("edge {:?} {problem}", self.edges[at]) },
+            None => Error::graph(problem),
+        })
     }
 
-    /// Also counts the edges that were listed in one direction only.
-    pub(crate) fn build_counting(self) -> Result<(Graph, usize)> {
+    /// For readers, which name edges in their file's own terms.
+    pub(crate) fn assemble(&self) -> Result<(Graph, Directions), Flaw> {
         self.check()?;
         let (starts, listings) = self.listings_by_source();
         let mut offsets = Vec::with_capacity(self.vertices + 1);
         let (mut targets, mut origins) = (Vec::with_capacity(listings.len()), Vec::with_capacity(listings.len()));
         let (mut label_conflict, mut attribute_conflict) = (None, None);
-        let mut one_way = 0;
+        let mut directions = Directions::default();
         offsets.push(0);
         for (u, row) in starts.windows(2).enumerate() {
             for repeats in listings[row[0]..row[1]].chunk_by(|a, b| a.0 == b.0) {
@@ -90,7 +113,11 @@ impl GraphBuilder {
                         attribute_conflict = Some((u, v as usize));
                     }
                 }
-                one_way += usize::from(repeats[0].1 & IMPLIED != 0);
+                match (repeats[0].1 & IMPLIED, repeats[repeats.len() - 1].1 & IMPLIED) {
+                    (0, IMPLIED) => directions.two_way = true,
+                    (IMPLIED, _) => directions.one_way = Some(directions.one_way.map_or(first, |edge| edge.min(first))),
+                    _ => {}
+                }
                 targets.push(v);
                 origins.push(first);
             }
@@ -102,24 +129,25 @@ impl GraphBuilder {
             directed: self.directed,
             offsets,
             targets,
-            weights: self.weights.map(|weights| origins.iter().map(|&edge| weights[edge]).collect()),
-            arc_labels: self.labels.map(|rows| arc_table(&rows, &origins, label_conflict)),
-            arc_attributes: self.attributes.map(|rows| arc_table(&rows, &origins, attribute_conflict)),
+            weights: self.weights.as_ref().map(|weights| origins.iter().map(|&edge| weights[edge]).collect()),
+            arc_labels: self.labels.as_ref().map(|rows| arc_table(rows, &origins, label_conflict)),
+            arc_attributes: self.attributes.as_ref().map(|rows| arc_table(rows, &origins, attribute_conflict)),
             labels: None,
             attributes: None,
             custom_attribute: None,
             start: None,
             stop: None,
         };
-        Ok((graph, one_way))
+        Ok((graph, directions))
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<(), Flaw> {
         let (vertices, edges) = (self.vertices, self.edges.len());
         if vertices > MAX_VERTICES || edges > MAX_EDGES {
-            return Err(Error::graph(format!(
+            let problem = format!(
                 "{vertices} vertices and {edges} edges are past the limits of {MAX_VERTICES} and {MAX_EDGES} a graph"
-            )));
+            );
+            return Err(Flaw { edge: None, problem });
         }
         let counts = [
             ("weights", self.weights.as_ref().map(Vec::len)),
@@ -128,33 +156,31 @@ impl GraphBuilder {
         ];
         for (what, count) in counts {
             if let Some(count) = count.filter(|&count| count != edges) {
-                return Err(Error::graph(format!("{count} {what} were given for {edges} edges")));
+                return Err(Flaw { edge: None, problem: format!("{count} {what} were given for {edges} edges") });
             }
         }
         if let Some(edge) = self.edges.iter().position(|&(u, v)| u.max(v) >= vertices) {
-            return Err(self.blame(edge, format!("leaves the graph, whose {vertices} vertices count from 0")));
+            return Err(blame(edge, format!("leaves the graph, whose {vertices} vertices count from 0")));
         }
         let weights = self.weights.iter().flat_map(|weights| weights.iter().enumerate());
         let attributes =
             self.attributes.iter().flat_map(|rows| rows.indexed_iter()).map(|((edge, _), value)| (edge, value));
         match weights.chain(attributes).find(|(_, value)| !value.is_finite()) {
-            Some((edge, value)) => Err(self.blame(edge, format!("has the value {value}; it must be finite"))),
+            Some((edge, value)) => Err(blame(edge, format!("has the value {value}; it must be finite"))),
             None => Ok(()),
         }
     }
 
-    fn expect_one_weight(&self, first: usize, other: usize) -> Result<()> {
+    fn expect_one_weight(&self, first: usize, other: usize) -> Result<(), Flaw> {
         match &self.weights {
-            Some(weights) if weights[first] != weights[other] => Err(self.blame(
-                first.max(other),
-                format!("has two weights, {} and {}; keep one", weights[first], weights[other]),
-            )),
+            Some(weights) if weights[first] != weights[other] => {
+                let (earlier, later) = (first.min(other), first.max(other));
+                let or_directed = if self.edges[first] == self.edges[other] { "" } else { ", or use --directed" };
+                let (one, another) = (weights[earlier], weights[later]);
+                Err(blame(later, format!("has two weights, {one} and {another}; keep one{or_directed}")))
+            }
             _ => Ok(()),
         }
-    }
-
-    fn blame(&self, edge: usize, problem: String) -> Error {
-        Error::InvalidGraph { edge: Some(edge), problem: format!("edge {:?} {problem}", self.edges[edge]) }
     }
 
     /// Where each vertex's listings start, and the listings as sorted (target, edge).
@@ -178,10 +204,14 @@ impl GraphBuilder {
             next[u] += 1;
         });
         for row in starts.windows(2) {
-            listings[row[0]..row[1]].sort_by_key(|&(v, edge)| u64::from(v) << 32 | u64::from(edge));
+            listings[row[0]..row[1]].sort_unstable_by_key(|&(v, edge)| u64::from(v) << 32 | u64::from(edge));
         }
         (starts, listings)
     }
+}
+
+fn blame(edge: usize, problem: String) -> Flaw {
+    Flaw { edge: Some(edge), problem }
 }
 
 fn differ<T: PartialEq>(table: &Option<Array2<T>>, first: usize, other: usize) -> bool {

@@ -1,6 +1,7 @@
 //! Graphs as the caller gives them.
 
 mod builder;
+pub(crate) mod label;
 
 use std::ops::Range;
 
@@ -92,6 +93,21 @@ impl Graph {
         self.with_label_columns(Array1::from_iter(labels).insert_axis(Axis(1)))
     }
 
+    /// Gives every vertex a label that is text. The same text is the same label in every graph and every
+    /// process, and a whole number is that integer label. Other text has no order, so it needs bandwidth 0.
+    ///
+    /// ```
+    /// use susan_kernel::Graph;
+    ///
+    /// let edge = Graph::from_edges(2, [(0, 1)])?;
+    /// assert!(edge.clone().with_text_labels(["helix", "sheet"])?.has_text_labels());
+    /// assert_eq!(edge.clone().with_text_labels(["6", "8"])?, edge.with_labels([6, 8])?);
+    /// # Ok::<(), susan_kernel::Error>(())
+    /// ```
+    pub fn with_text_labels(self, labels: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        self.with_labels(labels.into_iter().map(|text| label::code(text.as_ref())))
+    }
+
     /// Gives every vertex a row of labels. Two vertices match when all columns agree.
     pub fn with_label_columns(mut self, labels: Array2<i64>) -> Result<Self> {
         self.expect_per_vertex("labels", labels.nrows(), [])?;
@@ -168,6 +184,11 @@ impl Graph {
         self.labels.as_ref().map(|rows| rows.view())
     }
 
+    /// Whether any vertex label stands for text, and so has no order.
+    pub fn has_text_labels(&self) -> bool {
+        self.labels.iter().flatten().any(|&code| label::is_text(code))
+    }
+
     /// The real vertex attributes, one row a vertex.
     pub fn vertex_attributes(&self) -> Option<ArrayView2<'_, f64>> {
         self.attributes.as_ref().map(|rows| rows.view())
@@ -190,9 +211,14 @@ impl Graph {
 
     /// The subgraph on the ascending vertices `kept`, with all their data.
     pub(crate) fn induced(&self, kept: &[usize]) -> Self {
+        self.subgraph(kept, |_| true)
+    }
+
+    /// Like [`induced`](Self::induced), with only the arcs at the positions that `keeps_arc` accepts.
+    pub(crate) fn subgraph(&self, kept: &[usize], keeps_arc: impl Fn(usize) -> bool) -> Self {
         let (mut offsets, mut targets, mut arcs) = (vec![0], Vec::new(), Vec::new());
         for &u in kept {
-            for arc in self.arcs_of(u) {
+            for arc in self.arcs_of(u).filter(|&arc| keeps_arc(arc)) {
                 if let Ok(v) = kept.binary_search(&(self.targets[arc] as usize)) {
                     targets.push(v as u32);
                     arcs.push(arc);

@@ -116,6 +116,9 @@ impl Model {
                 if labels.ncols() > 1 && self.similarity.bandwidth > 0 {
                     return Err("has labels of several columns, which have no order. Use --bandwidth 0".into());
                 }
+                if self.similarity.bandwidth > 0 && graph.has_text_labels() {
+                    return Err("has text labels, which have no order. Use --bandwidth 0, or number them".into());
+                }
                 label_codes(labels).map(|code| code as i64).collect()
             }
         })

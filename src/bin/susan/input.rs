@@ -1,10 +1,10 @@
 //! The options that say how to read a data set.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use susan_kernel::formats::{self, Dataset, ReadOptions};
+use susan_kernel::formats::{self, Dataset, NegativeWeights, ReadOptions};
 
-use crate::Failure;
+use crate::{Failure, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -16,12 +16,83 @@ pub struct Arguments {
     /// Every edge goes both ways, whether or not its reverse is listed
     #[arg(long)]
     undirected: bool,
+    /// The vertices of the edge table DATA: graph, vertex and perhaps label
+    #[arg(long, value_name = "FILE")]
+    vertex_table: Option<PathBuf>,
+    /// The classes of DATA's graphs: graph and class
+    #[arg(long, value_name = "FILE")]
+    class_table: Option<PathBuf>,
+    /// The column, GraphML key or SDF field that holds the class or numeric target [default: class]
+    #[arg(long, value_name = "NAME")]
+    class_field: Option<String>,
+    /// The SDF field that names a molecule [default: its title line]
+    #[arg(long, value_name = "NAME")]
+    name_field: Option<String>,
+    /// The column or GraphML key that holds the vertex label [default: label]
+    #[arg(long, value_name = "NAME")]
+    vertex_label_field: Option<String>,
+    /// The column or GraphML key that holds the edge label [default: label]
+    #[arg(long, value_name = "NAME")]
+    edge_label_field: Option<String>,
+    /// The column or GraphML key that holds the weight [default: weight]
+    #[arg(long, value_name = "NAME")]
+    weight_field: Option<String>,
+    /// The columns or GraphML keys that hold real vertex attributes
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    vertex_attribute_fields: Vec<String>,
+    /// The columns or GraphML keys that hold real edge attributes
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    edge_attribute_fields: Vec<String>,
+    /// Each vertex's id is its label, as where ids are brain regions
+    #[arg(long)]
+    label_by_id: bool,
+    /// Vertex labels are element symbols; read them as atomic numbers, as SDF and OGB have them
+    #[arg(long)]
+    elements: bool,
+    /// Leave out edges whose |weight| is below X
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    threshold: Option<f64>,
+    /// What becomes of an edge whose weight is negative [default: keep]
+    #[arg(long, value_name = "RULE")]
+    negative_weights: Option<NegativeWeights>,
+    /// A matrix's diagonal gives self-loops
+    #[arg(long)]
+    keep_diagonal: bool,
+    /// Leave out the hydrogen atoms that an SDF file lists
+    #[arg(long)]
+    drop_hydrogens: bool,
 }
 
 impl Arguments {
-    pub fn read(&self, path: &Path) -> Result<Dataset, Failure> {
+    pub fn options(&self) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.directed = (self.directed || self.undirected).then_some(self.directed);
-        Ok(formats::read(path, &options)?)
+        options.vertex_table = self.vertex_table.clone();
+        options.class_table = self.class_table.clone();
+        options.class_field = self.class_field.clone();
+        options.name_field = self.name_field.clone();
+        options.vertex_label_field = self.vertex_label_field.clone();
+        options.edge_label_field = self.edge_label_field.clone();
+        options.weight_field = self.weight_field.clone();
+        options.vertex_attribute_fields = self.vertex_attribute_fields.clone();
+        options.edge_attribute_fields = self.edge_attribute_fields.clone();
+        options.label_by_id = self.label_by_id;
+        options.elements = self.elements;
+        options.threshold = self.threshold;
+        options.negative_weights = self.negative_weights;
+        options.keep_diagonal = self.keep_diagonal;
+        options.drop_hydrogens = self.drop_hydrogens;
+        options
     }
+
+    pub fn read(&self, path: &Path) -> Result<Dataset, Failure> {
+        read_together([(path, &self.options())]).map(|[data]| data)
+    }
+}
+
+/// Reads the sets, and passes on their notes.
+pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Result<[Dataset; N], Failure> {
+    let sets = formats::read_together(inputs)?;
+    sets.iter().flat_map(|set| &set.notes).for_each(|note| terminal::say(format_args!("note: {note}")));
+    Ok(sets)
 }

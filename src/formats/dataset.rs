@@ -1,0 +1,133 @@
+//! From what a reader found to a data set: the decisions that concern all graphs at once.
+
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+
+use super::ReadOptions;
+use super::error::{FileError, Result, listed, quoted};
+use super::layout::Layout;
+use super::listing::Built;
+use crate::Graph;
+
+/// Graphs in the order of their file.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Dataset {
+    /// The graphs, each named as the file names it.
+    pub graphs: Vec<Graph>,
+    /// Each graph's class or numeric target, as the file spells it. That of an unreadable graph may be empty.
+    pub targets: Option<Vec<String>>,
+    /// Under [`ReadOptions::skip_unreadable`], the graphs that could not be read, by ascending index.
+    /// A graph with no vertices keeps the place and name of each.
+    pub unreadable: Vec<Unreadable>,
+    /// What the user should know about how the files were understood.
+    pub notes: Vec<String>,
+    /// The files on disk that the set consists of, outside any archive.
+    pub files: Vec<PathBuf>,
+}
+
+/// A graph that was skipped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// Its position in [`Dataset::graphs`].
+    pub index: usize,
+    /// Why.
+    pub error: FileError,
+}
+
+/// One graph of a file, readable or not.
+pub(super) struct Item {
+    pub name: String,
+    pub target: Option<String>,
+    pub built: Result<Built>,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub graphs: Vec<Item>,
+    /// The fields that `--class-field` could name.
+    pub graph_fields: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Found {
+    pub fn of(graphs: Vec<Item>) -> Self {
+        Self { graphs, ..Self::default() }
+    }
+
+    /// A field with an unusual name may be the weight or label that its owner expects to count.
+    pub fn note_unused(&mut self, file: &str, fields: impl IntoIterator<Item: AsRef<[u8]>>) {
+        let mut fields = fields.into_iter().peekable();
+        if fields.peek().is_some() {
+            let fields = listed(fields);
+            self.notes.push(format!("{file}: left unread: {fields}; --weight-field and its like choose fields"));
+        }
+    }
+
+    pub fn finish(mut self, layout: &Layout, options: &ReadOptions) -> Result<Dataset> {
+        let classes = self.require_classes(layout, options);
+        self.check(layout, options)?;
+        let mut unreadable = Vec::new();
+        let mut targets = classes.then(Vec::new);
+        let finish = |(index, Item { name, target, built }): (usize, Item)| {
+            targets.iter_mut().for_each(|targets| targets.push(target.clone().unwrap_or_default()));
+            let graph = built.map(|built| built.graph).unwrap_or_else(|error| {
+                unreadable.push(Unreadable { index, error });
+                Graph::from_edges(0, []).expect("no edges have no flaws")
+            });
+            graph.with_name(name)
+        };
+        let graphs = self.graphs.into_iter().enumerate().map(finish).collect();
+        Ok(Dataset { graphs, targets, unreadable, notes: self.notes, files: layout.files_on_disk() })
+    }
+
+    /// Whether the set has classes. Where they were asked for, a graph without one is unreadable.
+    fn require_classes(&mut self, layout: &Layout, options: &ReadOptions) -> bool {
+        let any = self.graphs.iter().any(|item| item.target.is_some());
+        let asked = layout.class_table.is_some() || any && options.class_field.is_some();
+        for item in self.graphs.iter_mut().filter(|item| item.built.is_ok() && item.target.is_none()) {
+            let problem = format!("gives no class for graph {}", quoted(&item.name));
+            if !asked {
+                self.notes.extend(any.then(|| format!("{} {problem}, so no classes are read", layout.path)));
+                return false;
+            }
+            let file = layout.class_table.as_ref().map_or(&layout.path, |table| &table.file);
+            item.built = Err(FileError::new(file, format!("{problem}; add one")));
+        }
+        any
+    }
+
+    fn check(&self, layout: &Layout, options: &ReadOptions) -> Result<()> {
+        let readable = || self.graphs.iter().filter_map(|item| item.built.as_ref().ok());
+        let none_readable = readable().next().is_none();
+        match self.graphs.iter().find_map(|item| item.built.as_ref().err()) {
+            Some(error) if none_readable || !options.skip_unreadable => return Err(error.clone()),
+            None if none_readable => return Err(layout.error("holds no graphs")),
+            _ => {}
+        }
+        match readable().find_map(|built| built.one_way.as_deref()).filter(|_| readable().any(|built| built.two_way)) {
+            Some(edge) => Err(FileError {
+                problem: format!(
+                    "{}, though other edges do. Pass --directed if edges go one way, or --undirected if each goes \
+                     both ways",
+                    edge.problem
+                ),
+                ..edge.clone()
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Dataset {
+    /// Whether both sets have vertex labels, and none in common.
+    pub(super) fn has_other_labels_than(&self, other: &Self) -> bool {
+        fn labels(set: &Dataset) -> impl Iterator<Item = &i64> {
+            set.graphs.iter().flat_map(|graph| graph.labels.iter().flatten())
+        }
+        let known: FxHashSet<&i64> = labels(other).collect();
+        !known.is_empty() && labels(self).next().is_some() && !labels(self).any(|label| known.contains(label))
+    }
+}

@@ -1,0 +1,58 @@
+//! What is wrong with a file, and where.
+
+use std::fmt;
+
+/// A file that cannot be read or written, with the place and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct FileError {
+    /// The file; inside an archive, `archive/entry`.
+    pub file: String,
+    /// The line, from 1.
+    pub line: Option<usize>,
+    /// What is wrong, and what to do.
+    pub problem: String,
+}
+
+pub(super) type Result<T, E = FileError> = std::result::Result<T, E>;
+
+impl FileError {
+    pub(super) fn new(file: impl fmt::Display, problem: impl fmt::Display) -> Self {
+        Self { file: file.to_string(), line: None, problem: problem.to_string() }
+    }
+
+    pub(super) fn unreadable(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::new(file, format!("cannot be read: {cause}"))
+    }
+
+    pub(super) fn at(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}, line {line}: {}", self.file, self.problem),
+            None => write!(f, "{}: {}", self.file, self.problem),
+        }
+    }
+}
+
+/// Part of a file as a message shows it: short, and with control characters escaped.
+pub(super) fn quoted(text: impl AsRef<[u8]>) -> String {
+    let text = text.as_ref();
+    let shown = text.len().min(60);
+    format!("{:?}{}", String::from_utf8_lossy(&text[..shown]), if shown < text.len() { "…" } else { "" })
+}
+
+/// The first few of some names.
+pub(super) fn listed(names: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(12).map(quoted).collect();
+    match names.count() {
+        _ if shown.is_empty() => "none".into(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

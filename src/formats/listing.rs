@@ -1,0 +1,74 @@
+//! One graph as a file lists it. Every reader builds its graphs through this.
+
+use ndarray::Array2;
+
+use super::error::{FileError, Result};
+use super::{NegativeWeights, ReadOptions};
+use crate::Graph;
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub vertices: usize,
+    pub edges: Vec<(usize, usize)>,
+    /// `None` where neither the file nor the options say.
+    pub directed: Option<bool>,
+    pub weights: Option<Vec<f64>>,
+    pub edge_labels: Option<Array2<i64>>,
+    pub edge_attributes: Option<Array2<f64>>,
+    pub labels: Option<Array2<i64>>,
+    pub attributes: Option<Array2<f64>>,
+}
+
+pub(super) struct Built {
+    pub graph: Graph,
+    /// Where the direction is open: an edge whose reverse is not listed, and whether any edge's is.
+    pub one_way: Option<Box<FileError>>,
+    pub two_way: bool,
+}
+
+/// A table with one column.
+pub(super) fn column<T>(values: impl IntoIterator<Item = T>) -> Array2<T> {
+    ndarray::Array1::from_iter(values).insert_axis(ndarray::Axis(1))
+}
+
+impl Listing {
+    /// `locate` gives the place of an edge or of the whole graph, with its name in the file's terms as the problem.
+    pub fn build(self, options: &ReadOptions, locate: impl Fn(Option<usize>) -> FileError) -> Result<Built> {
+        let blame = |edge: Option<usize>, problem: &str| {
+            let place = locate(edge);
+            let colon = if edge.is_some() { "" } else { ":" };
+            FileError { problem: format!("{}{colon} {problem}", place.problem), ..place }
+        };
+        let mut builder = Graph::builder(self.vertices, self.edges).directed(self.directed == Some(true));
+        if let Some(weights) = self.weights {
+            builder = builder.weights(weights);
+        }
+        if let Some(labels) = self.edge_labels {
+            builder = builder.edge_label_columns(labels);
+        }
+        if let Some(attributes) = self.edge_attributes {
+            builder = builder.edge_attributes(attributes);
+        }
+        let (graph, directions) = builder.assemble().map_err(|flaw| blame(flaw.edge, &flaw.problem))?;
+        let one_way = directions.one_way.filter(|_| self.directed.is_none());
+        Ok(Built {
+            graph: reweighted(Graph { labels: self.labels, attributes: self.attributes, ..graph }, options),
+            one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse"))),
+            two_way: directions.two_way,
+        })
+    }
+}
+
+/// Applies the threshold and the rule for negative weights.
+fn reweighted(mut graph: Graph, options: &ReadOptions) -> Graph {
+    let Some(weights) = &mut graph.weights else { return graph };
+    if options.negative_weights == Some(NegativeWeights::Abs) {
+        weights.iter_mut().for_each(|weight| *weight = weight.abs());
+    }
+    let (least, signed) = (options.threshold.unwrap_or(0.0), options.negative_weights != Some(NegativeWeights::Drop));
+    let stays = |weight: f64| weight.abs() >= least && (signed || weight >= 0.0);
+    match graph.weights.as_ref().filter(|weights| !weights.iter().copied().all(stays)) {
+        Some(weights) => graph.subgraph(&Vec::from_iter(0..graph.vertex_count()), |arc| stays(weights[arc])),
+        None => graph,
+    }
+}

@@ -1,0 +1,141 @@
+//! How to read what a file leaves open, and which formats each choice applies to.
+
+use std::path::PathBuf;
+
+use super::dataset::Found;
+use super::error::{FileError, Result, listed, quoted};
+use super::layout::{Format, Layout};
+
+/// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// Whether edges go one way. By default GraphML says so itself. Elsewhere they do not, and a file in
+    /// which only some edges have their reverse is refused as ambiguous.
+    pub directed: Option<bool>,
+    /// A table of an edge table's vertices.
+    pub vertex_table: Option<PathBuf>,
+    /// A table of the graphs' names and classes, for any format.
+    pub class_table: Option<PathBuf>,
+    /// The field that holds the class or numeric target; for OGB, the task's column from 0.
+    pub class_field: Option<String>,
+    /// The SDF field that names a molecule, in place of its title line.
+    pub name_field: Option<String>,
+    /// The field that holds the vertex label.
+    pub vertex_label_field: Option<String>,
+    /// The field that holds the edge label.
+    pub edge_label_field: Option<String>,
+    /// The field that holds the edge weight.
+    pub weight_field: Option<String>,
+    /// The fields that hold real vertex attributes.
+    pub vertex_attribute_fields: Vec<String>,
+    /// The fields that hold real edge attributes.
+    pub edge_attribute_fields: Vec<String>,
+    /// Whether each vertex's id is its label.
+    pub label_by_id: bool,
+    /// Whether vertex labels are element symbols, to be read as atomic numbers.
+    pub elements: bool,
+    /// Edges whose weight is smaller than this in magnitude are left out.
+    pub threshold: Option<f64>,
+    /// What becomes of negative weights. They are kept by default.
+    pub negative_weights: Option<NegativeWeights>,
+    /// Whether a matrix's diagonal gives self-loops.
+    pub keep_diagonal: bool,
+    /// Whether the hydrogen atoms that an SDF file lists are left out.
+    pub drop_hydrogens: bool,
+    /// Whether a graph that cannot be read is listed in [`Dataset::unreadable`](super::Dataset::unreadable),
+    /// instead of failing the whole set.
+    pub skip_unreadable: bool,
+}
+
+/// What becomes of an edge whose weight is negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum NegativeWeights {
+    /// It keeps its sign
+    Keep,
+    /// It takes the weight's magnitude
+    Abs,
+    /// It is left out
+    Drop,
+}
+
+/// The inputs that an option is for.
+#[derive(Clone, Copy)]
+struct Scope {
+    described: &'static str,
+    covers: fn(&Layout) -> bool,
+}
+
+const NOT_SDF: Scope = Scope { described: "formats other than SDF", covers: |input| input.format != Format::Sdf };
+const SDF: Scope = Scope { described: "SDF", covers: |input| input.format == Format::Sdf };
+const MATRICES: Scope = Scope { described: "adjacency matrices", covers: |input| input.format == Format::Matrices };
+const EDGE_FIELDS: Scope = Scope {
+    described: "edge tables and GraphML",
+    covers: |input| matches!(input.format, Format::EdgeTable | Format::GraphMl),
+};
+const VERTEX_FIELDS: Scope = Scope {
+    described: "GraphML and edge tables with a vertex table",
+    covers: |input| input.format == Format::GraphMl || input.vertex_table.is_some(),
+};
+const WEIGHTS: Scope = Scope {
+    described: "adjacency matrices, edge tables and GraphML",
+    covers: |input| (MATRICES.covers)(input) || (EDGE_FIELDS.covers)(input),
+};
+const CLASS_FIELDS: Scope = Scope {
+    described: "class tables, edge tables, SDF, GraphML and OGB",
+    covers: |input| input.class_table.is_some() || !matches!(input.format, Format::Tu | Format::Matrices),
+};
+
+impl ReadOptions {
+    /// Refuses what is out of range or applies to none of the inputs, before any is read.
+    pub(super) fn check(&self, own: &Layout, all: &[Layout]) -> Result<()> {
+        if let Some(threshold) = self.threshold.filter(|threshold| !(0.0..f64::INFINITY).contains(threshold)) {
+            return Err(own.error(format!("--threshold {threshold} is no magnitude; give a finite number from 0")));
+        }
+        if self.label_by_id && self.vertex_label_field.is_some() {
+            return Err(own.error("--label-by-id and --vertex-label-field both choose the label; give one"));
+        }
+        let scopes = [
+            ("--directed", self.directed == Some(true), NOT_SDF),
+            ("--undirected", self.directed == Some(false), NOT_SDF),
+            ("--class-field", self.class_field.is_some(), CLASS_FIELDS),
+            ("--name-field", self.name_field.is_some(), SDF),
+            ("--vertex-label-field", self.vertex_label_field.is_some(), VERTEX_FIELDS),
+            ("--edge-label-field", self.edge_label_field.is_some(), EDGE_FIELDS),
+            ("--weight-field", self.weight_field.is_some(), EDGE_FIELDS),
+            ("--vertex-attribute-fields", !self.vertex_attribute_fields.is_empty(), VERTEX_FIELDS),
+            ("--edge-attribute-fields", !self.edge_attribute_fields.is_empty(), EDGE_FIELDS),
+            ("--label-by-id", self.label_by_id, EDGE_FIELDS),
+            ("--elements", self.elements, VERTEX_FIELDS),
+            ("--threshold", self.threshold.is_some(), WEIGHTS),
+            ("--negative-weights", self.negative_weights.is_some(), WEIGHTS),
+            ("--keep-diagonal", self.keep_diagonal, MATRICES),
+            ("--drop-hydrogens", self.drop_hydrogens, SDF),
+        ];
+        match scopes.into_iter().find(|(_, given, scope)| *given && !all.iter().any(scope.covers)) {
+            Some((option, _, scope)) => Err(own.misplaced(option, scope.described)),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses what turned out to have nothing to act on in any of the inputs.
+    pub(super) fn check_found(&self, layout: &Layout, own: &Found, all: &[Found]) -> Result<(), FileError> {
+        let graphs = || all.iter().flat_map(|found| &found.graphs);
+        let readable = || graphs().filter_map(|item| item.built.as_ref().ok());
+        if readable().next().is_none() {
+            // The graphs' own errors say more.
+            return Ok(());
+        }
+        if let Some(field) = self.class_field.as_ref().filter(|_| graphs().all(|item| item.target.is_none())) {
+            let (field, fields) = (quoted(field), listed(&own.graph_fields));
+            return Err(layout.error(format!("has no field {field} for --class-field; it has {fields}")));
+        }
+        let reweighting = self.threshold.map(|_| "--threshold").or(self.negative_weights.map(|_| "--negative-weights"));
+        match reweighting.filter(|_| readable().all(|built| built.graph.weights.is_none())) {
+            Some(option) => Err(layout.error(format!("has no weights for {option}; name them with --weight-field"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The elements of a GraphML file that describe graphs, before any key is given a meaning.
+
+use std::collections::HashMap;
+
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesRef, BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use crate::formats::error::quoted;
+use crate::formats::limits::MAX_XML_DEPTH;
+
+/// What is wrong, and at which byte.
+pub(super) type Fault = (usize, String);
+
+#[derive(Default)]
+pub(super) struct Document {
+    pub keys: Vec<Key>,
+    pub graphs: Vec<GraphElement>,
+    key_ids: HashMap<String, usize>,
+}
+
+pub(super) struct Key {
+    /// `attr.name`, or else the id.
+    pub name: String,
+    /// `node`, `edge`, `graph` or `all`.
+    pub domain: String,
+    pub default: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct GraphElement {
+    pub own: Element,
+    pub nodes: Vec<Element>,
+    pub edges: Vec<Element>,
+    /// The first thing in it that is well-formed but cannot be used.
+    pub fault: Option<Fault>,
+}
+
+/// A graph, node or edge.
+#[derive(Default)]
+pub(super) struct Element {
+    pub at: usize,
+    /// For an edge, its source.
+    pub id: String,
+    pub target: String,
+    pub directed: Option<bool>,
+    /// Values by the position of their key.
+    pub data: Vec<(usize, String)>,
+}
+
+/// An element that has been opened and not yet closed.
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    Root,
+    Key,
+    Default,
+    Graph,
+    Node,
+    Edge,
+    Data,
+    Other,
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let mut reader = Reader::from_str(text);
+        reader.config_mut().expand_empty_elements = true;
+        let (mut document, mut path) = (Self::default(), Vec::new());
+        loop {
+            let at = reader.buffer_position() as usize;
+            let event = reader.read_event().map_err(|error| (reader.error_position() as usize, malformed(error)))?;
+            match event {
+                Event::Start(_) if path.len() == MAX_XML_DEPTH => {
+                    return Err((at, format!("nests elements past the limit of {MAX_XML_DEPTH}; flatten it")));
+                }
+                Event::Start(tag) => path.push(document.open(&tag, &path, at).map_err(|problem| (at, problem))?),
+                Event::End(_) => drop(path.pop()),
+                Event::Text(text) => document.append(&path, &text),
+                Event::CData(text) => document.append(&path, &text),
+                Event::GeneralRef(name) => document.append(&path, &resolve(&name).map_err(|problem| (at, problem))?),
+                Event::Eof if path.is_empty() => return Ok(document),
+                Event::Eof => return Err((at.saturating_sub(1), "ends before </graphml>; is it cut short?".into())),
+                _ => {}
+            }
+        }
+    }
+
+    fn open(&mut self, tag: &BytesStart<'_>, path: &[Open], at: usize) -> Result<Open, String> {
+        let optional = |name: &str| {
+            let attribute = tag.try_get_attribute(name).map_err(malformed)?;
+            let value = attribute
+                .map(|found| found.normalized_value(XmlVersion::Implicit1_0).map(|value| value.trim().to_owned()));
+            value.transpose().map_err(malformed)
+        };
+        let text = |name: &str| optional(name).map(Option::unwrap_or_default);
+        let (name, parent) = (tag.local_name(), path.last().copied());
+        Ok(match (parent, name.as_ref()) {
+            (None, "graphml") => Open::Root,
+            (None, other) => return Err(format!("has the root element {}, so it is not GraphML", quoted(other))),
+            (Some(Open::Root), "key") => {
+                let (id, domain) = (text("id")?, optional("for")?.unwrap_or_else(|| "all".into()));
+                self.keys.push(Key {
+                    name: optional("attr.name")?.unwrap_or_else(|| id.clone()),
+                    domain,
+                    default: None,
+                });
+                if self.key_ids.insert(id.clone(), self.keys.len() - 1).is_some() {
+                    return Err(format!("declares the key {} again; give each its own id", quoted(id)));
+                }
+                Open::Key
+            }
+            (Some(Open::Key), "default") => Open::Default,
+            (Some(Open::Root), "graph") => {
+                self.graphs.push(GraphElement {
+                    own: Element { at, id: text("id")?, ..Element::default() },
+                    ..GraphElement::default()
+                });
+                self.graph().own.directed = self.direction(optional("edgedefault")?, at);
+                Open::Graph
+            }
+            (Some(Open::Graph), "node") => {
+                let node = Element { at, id: text("id")?, ..Element::default() };
+                self.graph().nodes.push(node);
+                Open::Node
+            }
+            (Some(Open::Graph), "edge") => {
+                let directed = self.direction(optional("directed")?, at);
+                let edge = Element { at, id: text("source")?, target: text("target")?, directed, data: Vec::new() };
+                self.graph().edges.push(edge);
+                Open::Edge
+            }
+            (Some(owner @ (Open::Graph | Open::Node | Open::Edge)), "data") => {
+                let id = text("key")?;
+                let Some(&key) = self.key_ids.get(&id) else {
+                    return Ok(self.refuse(at, format!("uses the key {}; declare it with a <key> above", quoted(id))));
+                };
+                self.element(owner).data.push((key, String::new()));
+                Open::Data
+            }
+            (Some(Open::Graph), "hyperedge") => self.refuse(at, "has a hyperedge; replace it by edges".into()),
+            (Some(Open::Graph | Open::Node | Open::Edge), "graph" | "node" | "edge") => {
+                self.refuse(at, "has a graph within a graph; ungroup its nodes".into())
+            }
+            _ => Open::Other,
+        })
+    }
+
+    fn direction(&mut self, word: Option<String>, at: usize) -> Option<bool> {
+        match word?.to_lowercase().as_str() {
+            "directed" | "true" | "1" => Some(true),
+            "undirected" | "false" | "0" => Some(false),
+            other => {
+                self.refuse(at, format!("has the direction {}; write directed or undirected", quoted(other)));
+                None
+            }
+        }
+    }
+
+    fn refuse(&mut self, at: usize, problem: String) -> Open {
+        self.graph().fault.get_or_insert((at, problem));
+        Open::Other
+    }
+
+    fn graph(&mut self) -> &mut GraphElement {
+        self.graphs.last_mut().expect("a graph is open")
+    }
+
+    fn element(&mut self, kind: Open) -> &mut Element {
+        let graph = self.graph();
+        let latest = match kind {
+            Open::Node => graph.nodes.last_mut(),
+            Open::Edge => graph.edges.last_mut(),
+            _ => None,
+        };
+        latest.unwrap_or(&mut graph.own)
+    }
+
+    fn append(&mut self, path: &[Open], text: &str) {
+        let value = match *path {
+            [.., Open::Default] => self.keys.last_mut().map(|key| key.default.get_or_insert_default()),
+            [.., owner, Open::Data] => self.element(owner).data.last_mut().map(|(_, value)| value),
+            _ => None,
+        };
+        value.into_iter().for_each(|value| value.push_str(text));
+    }
+}
+
+/// Entities that a file defines for itself are never expanded.
+fn resolve(name: &BytesRef<'_>) -> Result<String, String> {
+    let known = name
+        .resolve_char_ref()
+        .map_err(malformed)?
+        .map(String::from)
+        .or_else(|| resolve_xml_entity(name).map(String::from));
+    known
+        .ok_or_else(|| format!("uses the entity {}, which XML does not predefine; write out its text", quoted(&**name)))
+}
+
+fn malformed(error: impl std::fmt::Display) -> String {
+    let cause: String = error.to_string().chars().filter(|letter| !letter.is_control()).take(200).collect();
+    format!("is not well-formed XML ({cause}); correct it, or export it again")
+}

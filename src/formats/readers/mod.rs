@@ -1,0 +1,36 @@
+//! One reader for each format.
+
+mod classes;
+mod edge_table;
+mod graphml;
+mod matrices;
+mod ogb;
+mod sdf;
+mod tu;
+
+pub(super) use matrices::looks_like_matrix;
+
+use super::ReadOptions;
+use super::dataset::Found;
+use super::error::Result;
+use super::layout::{Format, Layout};
+use classes::Classes;
+
+pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
+    let classes = layout.class_table.as_ref().map(|table| Classes::read(table, options)).transpose()?;
+    // The class field is the class table's, if there is one.
+    let options =
+        &ReadOptions { class_field: options.class_field.clone().filter(|_| classes.is_none()), ..options.clone() };
+    let mut found = match layout.format {
+        Format::Tu => tu::read(layout, options),
+        Format::Ogb => ogb::read(layout, options),
+        Format::EdgeTable => edge_table::read(layout, classes.as_ref(), options),
+        Format::Matrices => matrices::read(layout, options),
+        Format::Sdf => sdf::read(layout, options),
+        Format::GraphMl => graphml::read(layout, options),
+    }?;
+    if let Some(classes) = classes {
+        found.graphs.iter_mut().for_each(|item| item.target = classes.of(&item.name).map(String::from));
+    }
+    Ok(found)
+}

@@ -1,0 +1,163 @@
+//! Molecules as SDF or MOL files, V2000 or V3000. The labels are atomic numbers and bond types.
+
+use rayon::prelude::*;
+use sdfrust::{Molecule, SdfError, SdfFormat, SdfParser};
+
+use crate::formats::ReadOptions;
+use crate::formats::dataset::{Found, Item};
+use crate::formats::error::{FileError, Result, quoted};
+use crate::formats::layout::Layout;
+use crate::formats::listing::{Built, Listing, column};
+use crate::formats::source::Entry;
+use crate::formats::syntax::{cell, field};
+
+/// Records that are held as text at a time.
+const BATCH: usize = 4096;
+/// The title, the program, a comment and the counts.
+const HEADER_LINES: usize = 4;
+
+/// The text of one molecule.
+struct Record<'a> {
+    file: &'a Entry,
+    first_line: usize,
+    text: Vec<u8>,
+}
+
+pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
+    let (mut found, mut batch) = (Found::default(), Vec::new());
+    for file in &layout.files {
+        let first = found.graphs.len();
+        let mut record = Record { file, first_line: 1, text: Vec::new() };
+        let split = |number: usize, line: &[u8]| {
+            if line.starts_with(b"$$$$") {
+                batch.push(std::mem::replace(&mut record, Record { file, first_line: number + 1, text: Vec::new() }));
+            } else {
+                record.text.extend_from_slice(line);
+                record.text.push(b'\n');
+            }
+            if batch.len() == BATCH { parse(&mut batch, &mut found, options) } else { Ok(()) }
+        };
+        file.text(|text| text.each_line(split))?;
+        batch.extend((!record.text.trim_ascii().is_empty()).then_some(record));
+        parse(&mut batch, &mut found, options)?;
+        let items = &mut found.graphs[first..];
+        if items.is_empty() {
+            let built = Err(file.error("holds no molecules; remove it"));
+            found.graphs.push(Item { name: file.stem().into(), target: None, built });
+            continue;
+        }
+        let alone = items.len() == 1;
+        for (number, item) in (1..).zip(items).filter(|(_, item)| item.name.is_empty()) {
+            item.name = match layout.files.len() {
+                1 => number.to_string(),
+                _ if alone => file.stem().into(),
+                _ => format!("{}/{number}", file.stem()),
+            };
+        }
+    }
+    Ok(found)
+}
+
+fn parse(batch: &mut Vec<Record<'_>>, found: &mut Found, options: &ReadOptions) -> Result<()> {
+    if found.graph_fields.is_empty() {
+        found
+            .graph_fields
+            .extend(batch.iter().find_map(|record| record.molecule().ok()).iter().flat_map(fields).cloned());
+    }
+    let parsed = found.graphs.len();
+    found.graphs.par_extend(batch.par_drain(..).map(|record| record.item(options)));
+    let failure = found.graphs[parsed..].iter().find_map(|item| item.built.as_ref().err());
+    failure.filter(|_| !options.skip_unreadable).map_or(Ok(()), |error| Err(error.clone()))
+}
+
+fn fields(molecule: &Molecule) -> Vec<&String> {
+    let mut names: Vec<&String> = molecule.properties.keys().collect();
+    names.sort_unstable();
+    names
+}
+
+impl Record<'_> {
+    fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
+    }
+
+    /// `line` counts from 0 within the record.
+    fn error(&self, line: usize, problem: impl std::fmt::Display) -> FileError {
+        self.file.error(problem).at(self.first_line + line)
+    }
+
+    fn item(&self, options: &ReadOptions) -> Item {
+        let name = String::from_utf8_lossy(self.lines().next().unwrap_or_default()).trim().into();
+        let molecule = match self.molecule() {
+            Ok(molecule) => molecule,
+            Err(error) => return Item { name, target: None, built: Err(error) },
+        };
+        let fields = fields(&molecule);
+        let value = |at: usize| Some(molecule.properties[fields[at]].clone()).filter(|value| !value.is_empty());
+        let target = field::CLASS.position(options.class_field.as_deref(), &fields).and_then(value);
+        match field::NAME.find(options.name_field.as_deref(), &fields) {
+            Ok(chosen) => {
+                Item { name: chosen.and_then(value).unwrap_or(name), target, built: self.graph(&molecule, options) }
+            }
+            Err(problem) => Item { name, target, built: Err(self.error(0, format!("the molecule {problem}"))) },
+        }
+    }
+
+    fn molecule(&self) -> Result<Molecule> {
+        let mut rest = &self.text[..];
+        let parsed = SdfParser::new(&mut rest).parse_molecule();
+        let molecule = parsed.map_err(|error| {
+            let read = &self.text[..self.text.len() - rest.len()];
+            self.explain(error, read.iter().filter(|&&byte| byte == b'\n').count())
+        })?;
+        let molecule = molecule.ok_or_else(|| self.error(0, "the record is empty; remove the $$$$ after it"))?;
+
+        // The parser passes over lines that it does not expect, which would lose bonds or whole molecules.
+        let mut ends = self.lines().enumerate().filter(|(_, line)| line.starts_with(b"M  END"));
+        match (ends.next(), ends.next()) {
+            (None, _) => return Err(self.error(0, "the molecule has no line \"M  END\"; is the file cut short?")),
+            (_, Some((line, _))) => return Err(self.error(line, "ends a second molecule; put $$$$ between the two")),
+            _ => {}
+        }
+        let after_bonds = HEADER_LINES + molecule.atoms.len() + molecule.bonds.len();
+        let is_numbers = |line: &[u8]| !line.is_empty() && line.iter().all(|byte| b" 0123456789".contains(byte));
+        if molecule.format_version == SdfFormat::V2000 && self.lines().nth(after_bonds).is_some_and(is_numbers) {
+            let problem = format!("is a bond past the {} that the counts line gives; correct it", molecule.bonds.len());
+            return Err(self.error(after_bonds, problem));
+        }
+        Ok(molecule)
+    }
+
+    fn explain(&self, error: SdfError, lines_read: usize) -> FileError {
+        let (line, problem) = match error {
+            SdfError::Parse { line, message }
+            | SdfError::InvalidV3000AtomLine { line, message }
+            | SdfError::InvalidV3000BondLine { line, message } => (line, message),
+            SdfError::InvalidCountsLine(_) => {
+                let line = quoted(self.lines().nth(HEADER_LINES - 1).unwrap_or_default());
+                let problem = format!("{line} is no counts line; that is a molecule's fourth, with 3 columns a count");
+                return self.error(HEADER_LINES - 1, problem);
+            }
+            error => (lines_read, error.to_string()),
+        };
+        let problem: String = problem.chars().filter(|letter| !letter.is_control()).take(100).collect();
+        self.error(line.saturating_sub(1), format!("{problem}; check this line against the molecule's counts line"))
+    }
+
+    fn graph(&self, molecule: &Molecule, options: &ReadOptions) -> Result<Built> {
+        let elements: Vec<i64> = molecule.atoms.iter().map(|atom| cell::element(&atom.element)).collect();
+        let listing = Listing {
+            vertices: elements.len(),
+            edges: molecule.bonds.iter().map(|bond| (bond.atom1, bond.atom2)).collect(),
+            directed: Some(false),
+            edge_labels: Some(column(molecule.bonds.iter().map(|bond| bond.order.to_sdf().into()))),
+            labels: Some(column(elements.iter().copied())),
+            ..Listing::default()
+        };
+        let mut built = listing.build(options, |edge| self.error(0, edge.map_or("the molecule", |_| "a bond")))?;
+        if options.drop_hydrogens {
+            built.graph = built.graph.induced(&Vec::from_iter((0..elements.len()).filter(|&atom| elements[atom] != 1)));
+        }
+        Ok(built)
+    }
+}

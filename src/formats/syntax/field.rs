@@ -1,0 +1,65 @@
+//! Finds the column, key or data item that plays a role, by its usual names or the one that the user gives.
+
+use crate::formats::error::{listed, quoted};
+
+pub(crate) struct Role {
+    /// The option that chooses another field, if there is one.
+    option: &'static str,
+    /// Most telling first. Case and punctuation do not count.
+    pub names: &'static [&'static str],
+}
+
+const fn role(option: &'static str, names: &'static [&'static str]) -> Role {
+    Role { option, names }
+}
+
+pub(crate) const GRAPH: Role =
+    role("", &["graph", "graphid", "graphname", "gid", "molecule", "moleculeid", "subject", "subjectid", "network"]);
+pub(crate) const SOURCE: Role = role("", &["source", "sourceid", "src", "from", "u", "node1", "vertex1"]);
+pub(crate) const TARGET: Role =
+    role("", &["target", "targetid", "dst", "dest", "destination", "to", "v", "node2", "vertex2"]);
+pub(crate) const VERTEX: Role = role("", &["vertex", "vertexid", "node", "nodeid", "id", "name"]);
+/// In a class table, which describes nothing but graphs.
+pub(crate) const OWN_NAME: Role = role("", &["participantid", "id", "name", "file", "filename"]);
+pub(crate) const WEIGHT: Role = role("--weight-field", &["weight", "edgeweight", "weights"]);
+pub(crate) const EDGE_LABEL: Role = role("--edge-label-field", &["edgelabel", "label", "bond", "bondtype"]);
+pub(crate) const VERTEX_LABEL: Role =
+    role("--vertex-label-field", &["vertexlabel", "nodelabel", "label", "element", "region"]);
+/// Among fields that may describe edges.
+pub(crate) const CLASS: Role = role("--class-field", &["class", "graphclass", "graphlabel"]);
+/// Among fields that describe the graph.
+pub(crate) const OWN_CLASS: Role =
+    role("--class-field", &["class", "graphclass", "graphlabel", "label", "target", "y"]);
+pub(crate) const NAME: Role = role("--name-field", &[]);
+pub(crate) const VERTEX_ATTRIBUTE: Role = role("--vertex-attribute-fields", &[]);
+pub(crate) const EDGE_ATTRIBUTE: Role = role("--edge-attribute-fields", &[]);
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+pub(crate) fn alike(one: &str, other: &str) -> bool {
+    letters(one).eq(letters(other))
+}
+
+impl Role {
+    /// The position of the `chosen` field, or else of one with a usual name.
+    pub fn position(&self, chosen: Option<&str>, fields: &[impl AsRef<str>]) -> Option<usize> {
+        let find = |name: &str| fields.iter().position(|field| alike(field.as_ref(), name));
+        match chosen {
+            Some(name) => fields.iter().position(|field| field.as_ref() == name).or_else(|| find(name)),
+            None => self.names.iter().find_map(|name| find(name)),
+        }
+    }
+
+    /// Like [`position`](Self::position), but a chosen field must be there.
+    pub fn find(&self, chosen: Option<&str>, fields: &[impl AsRef<str>]) -> Result<Option<usize>, String> {
+        match (self.position(chosen, fields), chosen) {
+            (None, Some(name)) => {
+                let fields = listed(fields.iter().map(AsRef::as_ref));
+                Err(format!("has no field {} for {}; it has {fields}", quoted(name), self.option))
+            }
+            (position, _) => Ok(position),
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Text as an integer label. The code depends on the text alone, so data sets need no shared dictionary.
+
+use crate::hash;
+
+/// The three leading bits of every code for text. They lie far above any integer label in real use.
+const TEXT_TAG: u64 = 0b010;
+const HASH_BITS: u32 = 61;
+
+pub(crate) fn code(text: &str) -> i64 {
+    whole_number(text).unwrap_or_else(|| {
+        let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let hash = text.as_bytes().chunks(8).map(word).fold(text.len() as u64, hash::chain);
+        (TEXT_TAG << HASH_BITS | hash >> (64 - HASH_BITS)) as i64
+    })
+}
+
+pub(crate) fn is_text(code: i64) -> bool {
+    code as u64 >> HASH_BITS == TEXT_TAG
+}
+
+/// NumPy and spreadsheets save whole numbers as 3.0 or 3.000e+00. Without a point, 3E1 is a name.
+pub(crate) fn whole_number(text: &str) -> Option<i64> {
+    text.parse().ok().or_else(|| {
+        let real: f64 = text.contains(['.', '+']).then(|| text.parse().ok())??;
+        (real.fract() == 0.0 && real.abs() < 9e15).then_some(real as i64)
+    })
+}
