@@ -32,15 +32,13 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
         while self.reader.read_byte_record(&mut self.record).map_err(|error| FileError::unreadable(self.file, error))? {
-            let last_line = self.lines_above + self.reader.position().line() as usize - 1;
-            let (bytes, previous) = (self.record.as_slice(), self.line);
-            self.line = last_line;
-            if last_line > previous + 1 || bytes.last() == Some(&b'\n') {
-                let unclosed = self.reader.is_done();
-                self.line = last_line + usize::from(unclosed) - bytes.iter().filter(|&&byte| byte == b'\n').count();
-                if unclosed {
-                    return Err(self.error("opens a quote that is never closed; close or remove it"));
-                }
+            // Every line has its end, so only an open quote makes the parser look past the last one.
+            let (bytes, unclosed) = (self.record.as_slice(), self.reader.get_ref().has_ended());
+            let last_line = self.lines_above + self.reader.position().line() as usize - usize::from(!unclosed);
+            let breaks = if last_line > self.line + 1 { bytes.iter().filter(|&&byte| byte == b'\n').count() } else { 0 };
+            self.line = last_line - breaks;
+            if unclosed {
+                return Err(self.error("opens a quote that is never closed; close or remove it"));
             }
             if !bytes.trim_ascii_start().is_empty() {
                 if self.separator == b' ' && self.record.iter().any(<[u8]>::is_empty) {

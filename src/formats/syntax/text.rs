@@ -32,6 +32,11 @@ impl<'a> Text<'a> {
         self.fill_buf().map_err(|error| FileError::unreadable(file, error))
     }
 
+    /// Whether a read has come back empty. Before the first read it says nothing.
+    pub fn has_ended(&self) -> bool {
+        self.block.is_empty()
+    }
+
     /// Visits every line with its number, and without its end.
     pub fn each_line(mut self, mut visit: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
         let mut numbers = 1..;

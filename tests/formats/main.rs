@@ -1,0 +1,17 @@
+//! Every input format, through the library and the command line.
+
+#![cfg(feature = "cli")]
+
+mod agreement;
+mod bad_input;
+mod fuzz;
+mod manual;
+mod matrices;
+mod molecules;
+mod options;
+mod real_data;
+mod saved_by_people;
+mod skipping;
+mod support;
+mod tables;
+mod writers;
