@@ -23,6 +23,12 @@ struct Arguments {
     /// Take only the first so many graphs
     #[arg(long)]
     first: Option<usize>,
+    /// Take only these graphs
+    #[arg(long, value_delimiter = ',')]
+    only: Option<Vec<usize>>,
+    /// Time explicit features of this error instead
+    #[arg(long)]
+    features: Option<f64>,
     /// Repeat for this long, and report the median
     #[arg(long, default_value_t = 0.5)]
     seconds: f64,
@@ -67,6 +73,10 @@ fn main() -> Result<(), Failure> {
     let mut graphs = formats::read(arguments.data.as_ref().unwrap_or(&sample), &options)?.graphs;
     graphs.truncate(arguments.first.unwrap_or(usize::MAX));
 
+    if let Some(only) = &arguments.only {
+        graphs = only.iter().map(|&index| graphs[index].clone()).collect();
+    }
+
     let mut tuning = Tuning::default();
     tuning.route = arguments.route;
     tuning.workgroup_size = arguments.workgroup_size;
@@ -75,6 +85,15 @@ fn main() -> Result<(), Failure> {
     tuning.batch_pairs = arguments.batch_pairs.unwrap_or(tuning.batch_pairs);
     let kernel = arguments.kernel.builder()?.tuning(tuning).build()?;
 
+    if let Some(error) = arguments.features {
+        let (fitted, seconds) = timed(|| kernel.fit_features(&graphs, error, None));
+        let (map, features) = fitted?;
+        println!(
+            "{}",
+            json!({ "graphs": graphs.len(), "seconds": seconds, "rank": map.rank(), "report": features.report })
+        );
+        return Ok(());
+    }
     let (began, mut fits, mut grams) = (Instant::now(), Vec::new(), Vec::new());
     let (fitted, gram) = loop {
         let (fitted, fit_seconds) = timed(|| kernel.fit(&graphs));

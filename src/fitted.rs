@@ -1,15 +1,15 @@
 //! A kernel fitted on a set of graphs, and everything that can be asked of it.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use ndarray::{Array, Array3, Axis, Dimension, Ix1, Ix2, Ix3, RemoveAxis};
+use ndarray::{Array, Array2, Axis, Dimension, Ix1, Ix2, Ix3, RemoveAxis};
 
-use crate::driver::{self, Context, Request, Set, Side, growth};
+use crate::driver::{self, Context, Request, Set, Side, Tally};
 use crate::options::Runtime;
 use crate::prepare::Model;
 use crate::series::Sum;
-use crate::{Caution, Error, Graph, GraphData, Monitor, Report, Result, Settings};
+use crate::{Caution, Error, Graph, GraphData, Monitor, Report, Result, Settings, Tiles};
 
 /// Kernel values and how they came about.
 #[derive(Clone, Debug)]
@@ -23,11 +23,11 @@ pub struct Computed<D: Dimension> {
     pub refused: Vec<Refusal>,
 }
 
-/// A new graph that was left out of a cross matrix.
+/// A graph that was left out of a result.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Refusal {
-    /// Its position among the new graphs.
+    /// Its position among the graphs that it was given with.
     pub index: usize,
     /// Why.
     pub error: Error,
@@ -100,7 +100,7 @@ impl Fitted {
     /// A row for each new graph and a column for each fitted one. A new graph that cannot be compared
     /// under the frozen choices is listed in [`Computed::refused`], and costs only its own row.
     pub fn cross(&self, new: &[Graph]) -> Result<Computed<Ix2>> {
-        self.one_lambda()?.cross_block(new, .., ..).map(Computed::of_only_lambda)
+        self.one_lambda()?.cross(new).map(Computed::of_only_lambda)
     }
 
     /// Each fitted graph's value with itself.
@@ -123,22 +123,67 @@ impl Fitted {
         }
     }
 
-    fn context(&self) -> Context<'_> {
+    /// A block of the Gram matrix or, given `new` graphs for its rows, of their cross matrix, to be taken
+    /// piece by piece. The result need not fit in memory.
+    ///
+    /// ```
+    /// use susan_kernel::{Error, Graph, Kernel};
+    ///
+    /// let paths: Vec<Graph> = (2..12).map(|n| Graph::from_edges(n, (1..n).map(|v| (v - 1, v)))).collect::<Result<_, _>>()?;
+    /// let fitted = Kernel::builder().build()?.fit(&paths)?;
+    /// let mut sum = 0.0;
+    /// fitted.tiles(None, .., ..)?.with_side(4).for_each(0, |tile| {
+    ///     sum += tile.values.sum() * if tile.mirrored { 2.0 } else { 1.0 };
+    ///     Ok::<(), Error>(())
+    /// })?;
+    /// assert!((sum / fitted.gram()?.values.sum() - 1.0).abs() < 1e-6);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn tiles(
+        &self,
+        new: Option<&[Graph]>,
+        rows: impl RangeBounds<usize>,
+        columns: impl RangeBounds<usize>,
+    ) -> Result<Tiles<'_>> {
+        Tiles::new(self, new, rows, columns)
+    }
+
+    /// The fitted graphs.
+    pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Graph> {
+        self.frozen.set.graphs()
+    }
+
+    /// The fitted graphs whose rows and columns are NaN. See [`KernelBuilder::skip_refused`](crate::KernelBuilder::skip_refused).
+    pub fn refused(&self) -> Vec<Refusal> {
+        Refusal::all_of(self.set())
+    }
+
+    pub(crate) fn context(&self) -> Context<'_> {
         Context { model: &self.frozen.model, sum: &self.frozen.sum, runtime: &self.runtime }
     }
 
-    /// Must run inside the pool. `new` are the graphs behind the request's rows, if they are not the fitted ones.
-    fn answer(&self, request: Request<'_>, new: &[Graph]) -> Result<Computed<Ix3>> {
-        let (values, mut tally) = driver::answer(self.context(), request)?;
-        let mut data = [self.frozen.unused.clone(), driver::unused_data(&self.frozen.model, new)].concat();
+    pub(crate) fn set(&self) -> &Set {
+        &self.frozen.set
+    }
+
+    #[cfg(feature = "formats")]
+    pub(crate) fn options(&self) -> crate::options::Options {
+        self.frozen.model.options.frozen(self.settings())
+    }
+
+    /// Must run inside the pool. `also_unused` are the data of new graphs that the kernel ignored.
+    pub(crate) fn report(&self, mut tally: Tally, also_unused: &[GraphData]) -> Report {
+        let mut data = [&self.frozen.unused, also_unused].concat();
         data.sort_unstable();
         data.dedup();
         tally.cautions.extend((!data.is_empty()).then_some(Caution::Unused { data }));
-        Ok(Computed {
-            values,
-            report: tally.into_report(self.frozen.settings.clone(), &self.runtime),
-            refused: Vec::new(),
-        })
+        tally.into_report(self.frozen.settings.clone(), &self.runtime)
+    }
+}
+
+impl Refusal {
+    pub(crate) fn all_of(set: &Set) -> Vec<Self> {
+        set.refused.iter().map(|(&index, error)| Self { index, error: error.clone() }).collect()
     }
 }
 
@@ -150,48 +195,12 @@ impl PerLambda<'_> {
 
     /// See [`Fitted::block`].
     pub fn block(self, rows: impl RangeBounds<usize>, columns: impl RangeBounds<usize>) -> Result<Computed<Ix3>> {
-        let set = &self.0.frozen.set;
-        self.among_fitted(&indices("--rows", rows, set.len())?, &indices("--columns", columns, set.len())?, false)
+        self.0.tiles(None, rows, columns)?.compute()
     }
 
     /// See [`Fitted::cross`].
     pub fn cross(self, new: &[Graph]) -> Result<Computed<Ix3>> {
-        self.cross_block(new, .., ..)
-    }
-
-    /// A block of the cross matrix. A new graph on which λ diverges is listed even if it lies outside the block.
-    pub fn cross_block(
-        self,
-        new: &[Graph],
-        rows: impl RangeBounds<usize>,
-        columns: impl RangeBounds<usize>,
-    ) -> Result<Computed<Ix3>> {
-        let (fitted, context) = (&self.0.frozen.set, self.0.context());
-        let (rows, columns) = (indices("--rows", rows, new.len())?, indices("--columns", columns, fitted.len())?);
-        self.0.runtime.install(|| {
-            let mut set = Set::prepare(context, new, true)?;
-            growth::tighten(context, &mut set)?;
-            growth::sharpen_refusals(context, &mut set);
-            set.screen(context, &rows)?;
-            let admitted: Vec<usize> = rows.iter().copied().filter(|row| !set.refused.contains_key(row)).collect();
-            let request = Request {
-                rows: Side { set: &set, graphs: &admitted },
-                columns: Side { set: fitted, graphs: &columns },
-                listed: false,
-            };
-            let mut computed = self.0.answer(request, new)?;
-            if admitted.len() < rows.len() {
-                let mut all: Array3<f64> =
-                    crate::memory::zeroed((context.sum.lambdas.len(), rows.len(), columns.len()))?;
-                all.fill(f64::NAN);
-                for (row, values) in admitted.iter().zip(computed.values.axis_iter(Axis(1))) {
-                    all.index_axis_mut(Axis(1), row - rows[0]).assign(&values);
-                }
-                computed.values = all;
-            }
-            computed.refused.extend(set.refused.into_iter().map(|(index, error)| Refusal { index, error }));
-            Ok(computed)
-        })
+        self.0.runtime.install(|| self.0.tiles(Some(new), .., ..)?.compute())
     }
 
     /// See [`Fitted::diagonal`].
@@ -201,49 +210,32 @@ impl PerLambda<'_> {
 
     /// See [`Fitted::pairs`].
     pub fn pairs(self, pairs: &[(usize, usize)]) -> Result<Computed<Ix2>> {
-        let count = self.0.graph_count();
+        let (set, count) = (self.0.set(), self.0.graph_count());
         if let Some(pair) = pairs.iter().find(|(row, column)| *row.max(column) >= count) {
             return Err(Error::option(
                 "pairs",
                 format!("{pair:?} is outside the {count} fitted graphs, which count from 0"),
             ));
         }
-        let (rows, columns): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-        Ok(self.among_fitted(&rows, &columns, true)?.without_axis(2))
-    }
-
-    fn among_fitted(self, rows: &[usize], columns: &[usize], listed: bool) -> Result<Computed<Ix3>> {
-        let set = &self.0.frozen.set;
-        let request = Request { rows: Side { set, graphs: rows }, columns: Side { set, graphs: columns }, listed };
-        self.0.runtime.install(|| self.0.answer(request, &[]))
+        let admitted =
+            |(row, column): &(usize, usize)| !set.refused.contains_key(row) && !set.refused.contains_key(column);
+        let (rows, columns): (Vec<_>, Vec<_>) = pairs.iter().copied().filter(admitted).unzip();
+        let request =
+            Request { rows: Side { set, graphs: &rows }, columns: Side { set, graphs: &columns }, listed: true };
+        self.0.runtime.install(|| {
+            let (found, tally) = driver::answer(self.0.context(), request)?;
+            let mut values = Array2::from_elem((found.len_of(Axis(0)), pairs.len()), f64::NAN);
+            let places = (0..pairs.len()).filter(|&place| admitted(&pairs[place]));
+            places
+                .zip(found.axis_iter(Axis(1)))
+                .for_each(|(place, found)| values.column_mut(place).assign(&found.column(0)));
+            Ok(Computed { values, report: self.0.report(tally, &[]), refused: Vec::new() })
+        })
     }
 }
 
 impl<D: RemoveAxis> Computed<D> {
-    fn without_axis(self, axis: usize) -> Computed<D::Smaller> {
-        Computed { values: self.values.index_axis_move(Axis(axis), 0), report: self.report, refused: self.refused }
-    }
-
     fn of_only_lambda(self) -> Computed<D::Smaller> {
-        self.without_axis(0)
-    }
-}
-
-fn indices(option: &'static str, range: impl RangeBounds<usize>, count: usize) -> Result<Vec<usize>> {
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&before) => before.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match range.end_bound() {
-        Bound::Included(&last) => last.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => count,
-    };
-    match start <= end && end <= count {
-        true => Ok((start..end).collect()),
-        false => {
-            Err(Error::option(option, format!("{start}:{end} is not a range within the {count} graphs, 0:{count}")))
-        }
+        Computed { values: self.values.index_axis_move(Axis(0), 0), report: self.report, refused: self.refused }
     }
 }

@@ -16,8 +16,8 @@ const SHOWN_PRECISION: f64 = 1e-10;
 /// A kernel whose options have been checked.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    options: Options,
-    runtime: Runtime,
+    pub(crate) options: Options,
+    pub(crate) runtime: Runtime,
 }
 
 impl KernelBuilder {
@@ -52,8 +52,13 @@ impl Kernel {
             }
             let context = self.context(&model, &sum);
             growth::tighten(context, &mut set)?;
-            match set.refused.pop_first() {
-                Some((_, rough @ Error::Diverges { lambda, .. })) => {
+            if self.runtime.skip_refused {
+                growth::sharpen_refusals(context, &mut set);
+                set.screen(context, 0..graphs.len())?;
+            }
+            let any_left = set.admitted(0..graphs.len()).iter().any(|&graph| graphs[graph].vertex_count() > 0);
+            match set.refused.values().next().filter(|_| !(self.runtime.skip_refused && any_left)).cloned() {
+                Some(rough @ Error::Diverges { lambda, .. }) => {
                     let exact = growth::largest_radius(context, &mut set, SHOWN_PRECISION)?;
                     return Err(exact.map_or(rough, |Radius { radius, graph }| Error::Diverges {
                         lambda,
@@ -61,7 +66,7 @@ impl Kernel {
                         graph,
                     }));
                 }
-                Some((_, refusal)) => return Err(refusal),
+                Some(refusal) => return Err(refusal),
                 None => {}
             }
             let settings = Settings {
@@ -142,12 +147,17 @@ impl Kernel {
         self.runtime.install(|| driver::product::apply(self.context(&model, &Sum::new(&self.options)), batch))
     }
 
+    /// For options that are derived from checked ones.
+    pub(crate) fn with_options(&self, options: Options) -> Self {
+        Self { options, runtime: self.runtime.clone() }
+    }
+
     fn context<'a>(&'a self, model: &'a Model, sum: &'a Sum) -> Context<'a> {
         Context { model, sum, runtime: &self.runtime }
     }
 
     fn prepare(&self, model: &Model, sum: &Sum, graphs: &[Graph]) -> Result<Set> {
-        let mut set = Set::prepare(self.context(model, sum), graphs, false)?;
-        set.refused.pop_first().map_or(Ok(set), |(_, refusal)| Err(refusal))
+        let set = Set::prepare(self.context(model, sum), graphs, false)?;
+        set.refused.values().next().filter(|_| !self.runtime.skip_refused).cloned().map_or(Ok(set), Err)
     }
 }

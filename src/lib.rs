@@ -23,15 +23,16 @@
 //! | feature | adds |
 //! |---|---|
 //! | `gpu` (default) | the wgpu backend and `Gpu` |
-//! | `formats` | reading data sets and writing matrices |
+//! | `formats` | reading data sets, writing matrices and saving models, with `serde` |
 //! | `serde` | `Serialize` for reports |
-//! | `cli` (default) | the `susan` binary, with `formats` and `serde` |
+//! | `cli` (default) | the `susan` binary, with `formats` |
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod backend;
 mod driver;
 mod error;
+mod features;
 mod fitted;
 #[cfg(feature = "formats")]
 pub mod formats;
@@ -44,11 +45,13 @@ mod options;
 mod prepare;
 mod report;
 mod series;
+mod tiles;
 mod vertices;
 
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{AdapterSummary, Gpu};
 pub use error::{Error, GraphId, Result};
+pub use features::{FeatureMap, Features};
 pub use fitted::{Computed, Fitted, PerLambda, Refusal};
 pub use graph::{Graph, GraphBuilder};
 pub use kernel::Kernel;
@@ -58,6 +61,7 @@ pub use options::{
     Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
 };
 pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
+pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]
 pub use wgpu;

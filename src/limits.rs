@@ -22,6 +22,8 @@ pub const MAX_LAMBDAS: usize = 1000;
 pub const MAX_MAGNITUDE: f64 = 1e60;
 /// The tightest tolerance.
 pub const MIN_TOLERANCE: f64 = 1e-13;
+/// The smallest error of explicit features.
+pub const MIN_FEATURE_ERROR: f64 = 1e-10;
 /// The loosest tolerance.
 pub const MAX_TOLERANCE: f64 = 0.1;
 /// Unknowns of one pair under the direct solver, whose matrix has the square of this many entries.

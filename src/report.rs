@@ -140,6 +140,15 @@ impl fmt::Display for GraphData {
     }
 }
 
+impl Caution {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::WalksNegligible { lambda, .. }, Self::WalksNegligible { lambda: other, .. }) => lambda == other,
+            _ => self == other,
+        }
+    }
+}
+
 impl fmt::Display for Caution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

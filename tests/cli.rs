@@ -56,7 +56,7 @@ impl Scratch {
     fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
         let mut files: Vec<_> =
-            paths.filter(|path| path.is_file()).map(|path| (path.clone(), fs::read(path).unwrap())).collect();
+            paths.filter(|path| path.is_file()).filter_map(|path| Some((path.clone(), fs::read(path).ok()?))).collect();
         files.sort();
         files
     }
@@ -70,14 +70,14 @@ impl Scratch {
         assert!(self.files() == before, "a file changed");
     }
 
-    /// Long paths that do not lump, which take minutes on the reference.
-    fn write_slow_set(&self) {
-        let (graphs, n) = (400, 200);
-        let lines =
-            |line: &dyn Fn(usize) -> Option<String>| (0..graphs * n).filter_map(line).collect::<Vec<_>>().join("\n");
-        fs::create_dir(self.path("slow")).unwrap();
-        fs::write(self.path("slow/slow_A.txt"), lines(&|v| (v % n > 0).then(|| format!("{v}, {}", v + 1)))).unwrap();
-        fs::write(self.path("slow/slow_graph_indicator.txt"), lines(&|v| Some((v / n + 1).to_string()))).unwrap();
+    /// Paths with `shortest` vertices and more, as the set `paths`.
+    fn write_paths(&self, count: usize, shortest: usize) {
+        let owners: Vec<usize> = (0..count).flat_map(|graph| vec![graph + 1; shortest + graph]).collect();
+        let edges = (1..owners.len()).filter(|&v| owners[v - 1] == owners[v]).map(|v| format!("{v}, {}\n", v + 1));
+        fs::create_dir_all(self.path("paths")).unwrap();
+        fs::write(self.path("paths/paths_A.txt"), edges.collect::<String>()).unwrap();
+        let indicator: Vec<String> = owners.iter().map(usize::to_string).collect();
+        fs::write(self.path("paths/paths_graph_indicator.txt"), indicator.join("\n")).unwrap();
     }
 }
 
@@ -228,10 +228,10 @@ fn a_full_disk_leaves_the_old_output() {
 #[test]
 fn ctrl_c_leaves_the_old_output_and_no_other_file() {
     let scratch = Scratch::new();
-    scratch.write_slow_set();
+    scratch.write_paths(300, 100);
     fs::write(scratch.path("out.npy"), "precious").unwrap();
     let interrupted = || {
-        let mut command = scratch.command("gram slow -o out.npy --device reference --threads 1");
+        let mut command = scratch.command("gram paths -o out.npy --device reference --threads 1");
         let child = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
         while scratch.files().len() < 2 {
             std::thread::yield_now();
@@ -250,4 +250,92 @@ fn an_output_that_is_a_link_stays_one() {
     std::os::unix::fs::symlink("real.npy", scratch.path("out.npy")).unwrap();
     assert_eq!(scratch.matrix("gram solvents").dim(), (8, 8));
     assert_eq!(fs::read_link(scratch.path("out.npy")).unwrap(), Path::new("real.npy"));
+}
+
+#[test]
+fn a_matrix_written_in_tiles_is_the_same_matrix() {
+    let scratch = Scratch::new();
+    for words in
+        ["gram solvents", "gram solvents --rows 1:8 --columns 2:7", "gram solvents --against solvents --normalize"]
+    {
+        let (whole, tiled) = (scratch.matrix(words), scratch.matrix(&format!("{words} --tile-side 3")));
+        assert!((tiled / &whole).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
+        for side in [3, 100] {
+            scratch.run(&format!("{words} --tile-side {side} --dtype f32 -o single.npy"));
+            let single: Array2<f32> = read_npy(scratch.path("single.npy")).unwrap();
+            assert!((single.mapv(f64::from) / &whole).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
+        }
+    }
+    scratch.run("gram solvents --lambda 0.01,0.1 --tile-side 3 -o grid.npy");
+    assert_relative_eq!(
+        read_npy::<_, Array3<f64>>(scratch.path("grid.npy")).unwrap()[(1, 5, 5)],
+        60.0,
+        max_relative = 1e-6
+    );
+    for side in [3, 100] {
+        let huge = format!("gram solvents --series exponential --lambda 30 --dtype f32 --tile-side {side} -o out.npy");
+        scratch.assert_refused(|| scratch.command(&huge).output().unwrap(), "as f32");
+    }
+}
+
+#[test]
+fn a_killed_run_goes_on_only_with_the_same_data_and_options() {
+    let scratch = Scratch::new();
+    scratch.write_paths(24, 40);
+    let words = "gram paths --attribute degree --device reference --threads 1 --tile-side 2 -o out.npy";
+    let partial = || {
+        scratch.files().into_iter().find(|(path, _)| path.extension().is_some_and(|extension| extension == "partial"))
+    };
+    let mut child = scratch.command(words).spawn().unwrap();
+    // The journal's count of tiles follows its 24 + 32 bytes of name and fingerprint.
+    while partial().is_none_or(|(_, bytes)| bytes.get(56).is_none_or(|&tiles| tiles < 2)) {
+        assert!(child.try_wait().unwrap().is_none(), "the run ended before it could be killed");
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(!scratch.path("out.npy").exists() && read_npy::<_, Array2<f64>>(partial().unwrap().0).is_err());
+
+    assert!(scratch.run(&format!("{words} --lambda 0.01")).contains("other data or options"));
+    assert_eq!(scratch.json(&format!("{words} --normalize"))["resumed_tiles"], 0);
+    scratch.write_paths(24, 41);
+    assert_eq!(scratch.json(words)["resumed_tiles"], 0);
+    scratch.write_paths(24, 40);
+    assert!((2..78).contains(&scratch.json(words)["resumed_tiles"].as_u64().unwrap()) && partial().is_none());
+    let resumed: Array2<f64> = read_npy(scratch.path("out.npy")).unwrap();
+    assert!((resumed / scratch.matrix("gram paths --attribute degree")).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
+}
+
+#[test]
+fn saved_models_are_applied_later() {
+    let scratch = Scratch::new();
+    let gram = scratch.matrix("gram solvents --save-model kernel.json");
+    assert!(
+        (scratch.matrix("gram solvents --model kernel.json") / &gram).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6)
+    );
+    let features = scratch.matrix("embed solvents --error 1e-5 --save-model map.json");
+    assert!((features.dot(&features.t()) / &gram).iter().all(|ratio| (ratio - 1.0).abs() < 1e-5));
+    assert_eq!(
+        scratch.matrix("embed solvents --model map.json"),
+        scratch.matrix("embed solvents --against solvents --error 1e-5")
+    );
+    assert!(
+        (scratch.matrix("embed solvents --model map.json") - features).iter().all(|difference| difference.abs() < 1e-5)
+    );
+
+    let short = scratch.json("embed solvents --max-rank 2 -o out.npy");
+    assert!(
+        short["rank"] == 2
+            && short["bound"].as_f64().unwrap() > 1e-4
+            && !short["flagged"].as_array().unwrap().is_empty()
+    );
+    for (words, cause) in [
+        ("gram solvents --model map.json -o out.npy", "susan embed"),
+        ("embed solvents --model kernel.json -o out.npy", "susan gram"),
+        ("gram solvents --model kernel.json --lambda 0.01 -o out.npy", "fixes"),
+        ("embed solvents --error 0 -o out.npy", "--error"),
+        ("embed solvents --lambda 0.1,0.01 -o out.npy", "one value"),
+        ("gram solvents -o out.npy --save-model out.npy", "same file"),
+    ] {
+        scratch.assert_refused(|| scratch.command(words).output().unwrap(), cause);
+    }
 }

@@ -21,6 +21,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "family": tables.family,
     "solvers": tables.classic_solvers,
     "grakel": tables.grakel_recipes,
+    "features": tables.features,
     "host": tables.host_share,
 }
 

@@ -67,7 +67,8 @@ class Workload:
         return "none" if self.attribute == "none" else f"{self.attribute} {self.bandwidth}"
 
     def options(self) -> list[str]:
-        return f"--attribute {self.attribute} --bandwidth {self.bandwidth} --series {self.series} --lambda {self.lam}".split()
+        band = f"--attribute {self.attribute} --bandwidth {self.bandwidth}"
+        return f"{band} --series {self.series} --lambda {self.lam}".split()
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def compare(bench: Bench, workload: Workload, *name: object) -> float:
         cells[2:] = f"{figure(rate / old.pairs_per_second)}×", f"{old.difference(shown):.0e}"
     route = max(report["routes"], key=lambda used: used["pairs"])["route"]
     row(*name, duration(ours["seconds"]), figure(rate), route, f"{report['products'] / report['pairs']:.1f}", *cells)
-    return rate / peer.pairs_per_second
+    return float(rate / peer.pairs_per_second)
 
 
 def comparison_header(bench: Bench, *name: str) -> None:
@@ -151,10 +152,8 @@ VARIANTS = [
 
 
 def family(bench: Bench) -> None:
-    """Each variant on AIDS at its automatic λ. AIDS has no edge attributes or directions, so the rows that need
-    them run on a copy whose edges have the bond order as their attribute, and point to the later atom or both ways."""
-    import zipfile
-
+    """Each variant on AIDS at its automatic λ. The set gains the bond order as an edge attribute, and for
+    `--directed` a third of its edges lose one direction."""
     with zipfile.ZipFile(bench.data / "AIDS.zip") as archive:
         archive.extractall(bench.scratch / "both")
         archive.extractall(bench.scratch / "one-way")
@@ -250,6 +249,43 @@ def bandwidth_plot(bench: Bench) -> None:
     times.legend(frameon=False)
     plot.savefig("docs/bandwidth.svg", metadata={"Date": None, "Creator": None})
     print("![Time and products per pair against bandwidth](bandwidth.svg)")
+
+
+def features(bench: Bench) -> None:
+    """All of HIV with labels: as features, and as an f32 matrix that is streamed to disk."""
+    workload, output = bench.workload("HIV", "label"), bench.scratch / "out.npy"
+    count, options = len(workload.graphs), [workload.path, *workload.options()]
+    header("command", "time", "peak memory", "result")
+
+    streamed, megabytes = bench.command("gram", *options, "--dtype", "f32", "-o", output)
+    output.unlink()
+    in_memory = bench.library(workload.path, *workload.options(), "--first", 12_000)
+    share = (workload.pairs / streamed) / (12_000 * 12_001 / 2 / in_memory["seconds"])
+    rate = f"{share:.0%} of the library's rate in memory on the first 12,000 graphs"
+    row("`gram --dtype f32`", duration(streamed), f"{megabytes:.0f} MB", rate)
+
+    seconds, megabytes = bench.command("embed", *options, "--error", 1e-4, "-o", output)
+    phi, worst, rng = np.load(output), 0.0, np.random.default_rng(2021)
+    for _ in range(4):
+        chosen = rng.choice(count, 224, replace=False)
+        exact = ["--tolerance", 1e-10, "--only", ",".join(map(str, chosen)), "--show", ",".join(map(str, range(224)))]
+        gram, sizes = (
+            np.array(bench.library(workload.path, *workload.options(), *exact, "--seconds", 0)["shown"]),
+            phi[chosen, 0],
+        )
+        walks = np.sqrt(np.diag(gram) - sizes**2).clip(1e-6)
+        worst = max(worst, np.max(np.abs(phi[chosen] @ phi[chosen].T - gram) / np.outer(walks, walks)))
+    assert worst <= 1e-4, f"an inner product is off by {worst:.1e}"
+    result = f"rank {phi.shape[1] - 1}, **{figure(streamed / seconds)}×** faster"
+    row("`embed --error 1e-4`", duration(seconds), f"{megabytes:.0f} MB", result)
+    print(f"\nOn {4 * 224 * 225 // 2:,} random entries the features' largest error is {worst:.1e}.\n")
+
+    header("graphs of HIV", "rank", "time of `fit_features`", "time for each graph and landmark")
+    for graphs in (count // 10, count):
+        chosen = np.sort(rng.choice(count, graphs, replace=False))
+        subset = [] if graphs == count else ["--only", ",".join(map(str, chosen))]
+        fit = bench.library(workload.path, *workload.options(), *subset, "--features", 1e-4)
+        row(f"{graphs:,}", fit["rank"], duration(fit["seconds"]), duration(fit["seconds"] / graphs / fit["rank"]))
 
 
 def host_share(bench: Bench) -> None:

@@ -64,21 +64,16 @@ pub(super) fn solve_into(
 ) -> Result<Tally> {
     // A fitted set keeps its vectors, which serve unless a new graph needs more terms.
     let kept = job.columns.terms.as_deref() == Some(terms);
-    let fresh = (!kept || job.columns.features.get().is_none()).then(|| features(context, job.columns, terms));
-    let (columns, own_rows);
-    let columns = match fresh {
-        Some(fresh) if !kept => &*{
-            columns = fresh;
-            &columns
-        },
-        fresh => job.columns.features.get_or_init(|| fresh.unwrap_or_default()),
+    let columns = match job.columns.features.get().filter(|_| kept) {
+        Some(features) => features,
+        None if kept => {
+            // Not inside `get_or_init`: a thread that blocked there could be one that this work waits for.
+            let fresh = features(context, job.columns, terms);
+            job.columns.features.get_or_init(|| fresh)
+        }
+        None => &features(context, job.columns, terms),
     };
-    let rows = if job.is_mirrored() {
-        columns
-    } else {
-        own_rows = features(context, job.rows, terms);
-        &own_rows
-    };
+    let rows = if job.is_mirrored() { columns } else { &features(context, job.rows, terms) };
 
     let (options, monitor, done) = (&context.model.options, &context.runtime.monitor, AtomicU64::new(0));
     let (all_rows, width) = ((values.len_of(Axis(0)) * job.shape().0) as u64, job.shape().1);

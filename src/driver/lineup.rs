@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::closed::Features;
 use super::method::Costs;
-use super::{Context, Set, own};
-use crate::Result;
+use super::{Context, Set};
 use crate::backend::{Group, Member};
 
 /// Graphs in a strip, however small they are.
@@ -35,13 +34,8 @@ pub(super) struct Lineup {
 }
 
 impl Lineup {
-    /// Without `packed`, every member is a group of its own.
-    pub fn new(context: Context<'_>, set: &Set, parts: Vec<usize>, packed: bool) -> Result<Self> {
-        own::ensure(context, set, parts.iter().map(|&part| set.member_index(part)))?;
-        if let Some(Err(refusal)) = parts.iter().filter_map(|&part| set.member(part).own.get()).find(|own| own.is_err())
-        {
-            return Err(refusal.clone());
-        }
+    /// The parts' own values must be there. Without `packed`, every member is a group of its own.
+    pub fn new(context: Context<'_>, set: &Set, parts: Vec<usize>, packed: bool) -> Self {
         let kind = |member: &Member| {
             let (walker, delicate) = (&member.graph.walker, member.own().iter().any(|own| own.delicate));
             (walker.form, walker.signed, delicate, member.len() > context.runtime.tuning.strip_vertices)
@@ -84,7 +78,7 @@ impl Lineup {
             starts.push(starts[groups.len() - 1] + count);
             rest = &rest[count..];
         }
-        Ok(Self {
+        Self {
             parts,
             positions,
             firsts,
@@ -95,7 +89,7 @@ impl Lineup {
             features: OnceLock::new(),
             #[cfg(feature = "gpu")]
             upload: OnceLock::new(),
-        })
+        }
     }
 
     /// The positions of a range of groups.

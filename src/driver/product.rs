@@ -36,6 +36,14 @@ impl Sorted {
     }
 }
 
+/// Two sorted graphs, their T, and the factor that was taken out of X.
+struct Operands {
+    a: Sorted,
+    b: Sorted,
+    t: Array2<f64>,
+    size: f64,
+}
+
 /// T ∘ (A (T ∘ X) Bᵀ) for each (A's graph, B's graph, X).
 pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'_, f64>)]) -> Result<Vec<Array2<f64>>> {
     let prepare = |(index, (a, b, x)): (usize, &(&Graph, &Graph, ArrayView2<'_, f64>))| {
@@ -47,7 +55,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
         let t = Pair::new(context.model, &a.member().graph.walker, &b.member().graph.walker).t;
         let size = x.fold(f64::MIN_POSITIVE, |most, entry| most.max(entry.abs()));
         let z = Array2::from_shape_fn(shape, |(i, j)| t[(i, j)] * x[(a.order[i], b.order[j])] / size);
-        Ok(((a, b, t, size), z))
+        Ok((Operands { a, b, t, size }, z))
     };
     let (pairs, mut matrices): (Vec<_>, Vec<_>) =
         batch.par_iter().enumerate().map(prepare).collect::<Result<Vec<_>>>()?.into_iter().unzip();
@@ -60,38 +68,36 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
         #[cfg(feature = "gpu")]
         Device::Gpu => on_gpu(
             context,
-            [pairs.iter().map(|pair| pair.0.member()).collect(), pairs.iter().map(|pair| pair.1.member()).collect()],
+            [pairs.iter().map(|pair| pair.a.member()).collect(), pairs.iter().map(|pair| pair.b.member()).collect()],
             &mut matrices,
         )?,
         _ => vec![false; pairs.len()],
     };
-    let finish =
-        |packed: &mut Packed,
-         (((a, b, t, size), mut z), on_gpu): (((Sorted, Sorted, Array2<f64>, f64), Array2<f64>), bool)| {
-            context.runtime.monitor.check()?;
-            let precision = if on_gpu { Precision::Single } else { Precision::Double };
-            let unit = a.member().unit(precision) * b.member().unit(precision);
-            if context.runtime.device == Device::Reference {
-                Pair::new(context.model, &a.member().graph.walker, &b.member().graph.walker)
-                    .spread(z.clone().view(), z.view_mut());
-                z = z * &t * size;
-            } else {
-                if !on_gpu {
-                    packed.apply(
-                        Tile { rows: &a.group, columns: &b.group },
-                        (&context.model.similarity, &context.runtime.tuning),
-                        &mut z,
-                    );
-                }
-                z *= unit * size;
+    let finish = |packed: &mut Packed, ((Operands { a, b, t, size }, mut z), on_gpu): ((_, Array2<f64>), bool)| {
+        context.runtime.monitor.check()?;
+        let precision = if on_gpu { Precision::Single } else { Precision::Double };
+        let unit = a.member().unit(precision) * b.member().unit(precision);
+        if context.runtime.device == Device::Reference {
+            Pair::new(context.model, &a.member().graph.walker, &b.member().graph.walker)
+                .spread(z.clone().view(), z.view_mut());
+            z = z * &t * size;
+        } else {
+            if !on_gpu {
+                packed.apply(
+                    Tile { rows: &a.group, columns: &b.group },
+                    (&context.model.similarity, &context.runtime.tuning),
+                    &mut z,
+                );
             }
-            let [rows, columns] = [&a, &b].map(|sorted| {
-                let mut places: Vec<usize> = (0..sorted.order.len()).collect();
-                places.sort_by_key(|&place| sorted.order[place]);
-                places
-            });
-            Ok(z.select(Axis(0), &rows).select(Axis(1), &columns).as_standard_layout().into_owned())
-        };
+            z *= unit * size;
+        }
+        let [rows, columns] = [&a, &b].map(|sorted| {
+            let mut places: Vec<usize> = (0..sorted.order.len()).collect();
+            places.sort_by_key(|&place| sorted.order[place]);
+            places
+        });
+        Ok(z.select(Axis(0), &rows).select(Axis(1), &columns).as_standard_layout().into_owned())
+    };
     pairs.into_par_iter().zip(matrices).zip(on_gpu).map_init(Packed::default, finish).collect()
 }
 

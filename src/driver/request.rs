@@ -1,10 +1,14 @@
 //! From the graphs asked for to verified values: refusals, the sum over cores, and repair.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use ndarray::{Array3, Axis};
 
 use super::lineup::Lineup;
 use super::run::Job;
 use super::{Context, Set, Tally, assemble, cautions, closed, own, verify};
+use crate::backend::{Member, Own};
 use crate::memory::zeroed;
 use crate::{Caution, Error, Result};
 
@@ -25,17 +29,32 @@ pub(crate) struct Request<'a> {
 
 impl Set {
     /// Refuses those of `graphs` whose own values cannot be had, so that they cost only their own rows.
-    pub(crate) fn screen(&mut self, context: Context<'_>, graphs: &[usize]) -> Result<()> {
-        let admitted = graphs.iter().filter(|graph| !self.refused.contains_key(graph));
-        own::ensure(
-            context,
-            self,
-            admitted.flat_map(|&graph| self.parts_of(graph)).map(|part| self.member_index(part)),
-        )?;
-        let refusals: Vec<Option<Error>> =
-            self.members.iter().map(|member| member.own.get()?.as_ref().err().cloned()).collect();
+    pub(crate) fn screen(&mut self, context: Context<'_>, graphs: Range<usize>) -> Result<()> {
+        own::ensure(context, self, self.members_of(&self.admitted(graphs)))?;
+        let refusal = |member: &Arc<Member>| match member.own.get()? {
+            Err(refusal) => Some(refusal.clone()),
+            Ok(_) if context.model.options.normalize => None,
+            Ok(all) => {
+                let overflows = |own: &Own| own.total.ln() + 2.0 * own.shift >= f64::MAX.ln();
+                all.iter()
+                    .position(overflows)
+                    .map(|at| Error::Overflow { lambda: context.sum.lambdas[at], graph: self.id(member.first) })
+            }
+        };
+        let refusals: Vec<Option<Error>> = self.members.iter().map(refusal).collect();
         self.refuse(|member, graph| refusals[member].clone().map(|refusal| refusal.about(graph())));
         Ok(())
+    }
+
+    /// Computes the own values of `graphs`, and fails if one cannot be had.
+    pub(crate) fn require_own(&self, context: Context<'_>, graphs: &[usize]) -> Result<()> {
+        own::ensure(context, self, self.members_of(graphs))?;
+        self.members_of(graphs)
+            .try_for_each(|member| self.members[member].own.wait().as_ref().map(drop).map_err(Clone::clone))
+    }
+
+    fn members_of(&self, graphs: &[usize]) -> impl Iterator<Item = usize> {
+        graphs.iter().flat_map(|&graph| self.parts_of(graph)).map(|part| self.member_index(part))
     }
 }
 
@@ -46,6 +65,7 @@ pub(crate) fn answer(context: Context<'_>, request: Request<'_>) -> Result<(Arra
     if context.runtime.device == crate::Device::Gpu {
         context.runtime.gpu()?;
     }
+    [request.rows, request.columns].iter().try_for_each(|side| side.set.require_own(context, side.graphs))?;
     let every = |side: Side<'_>| (0..side.graphs.len()).collect::<Vec<_>>();
     let (mut values, mut tally) = answer_level(context, request, 0, [&every(request.rows), &every(request.columns)])?;
     if context.model.options.core_framework {
@@ -59,11 +79,6 @@ pub(crate) fn answer(context: Context<'_>, request: Request<'_>) -> Result<(Arra
 fn add_cores(context: Context<'_>, request: Request<'_>, values: &mut Array3<f64>, tally: &mut Tally) -> Result<()> {
     let (sides, normalize) = ([request.rows, request.columns], context.model.options.normalize);
     let depth = |side: usize, index: usize| sides[side].set.parts_of(sides[side].graphs[index]).len();
-    for Side { set, graphs } in sides {
-        let parts = || graphs.iter().flat_map(|&graph| set.parts_of(graph));
-        own::ensure(context, set, parts().map(|part| set.member_index(part)))?;
-        parts().try_for_each(|part| set.member(part).own.wait().as_ref().map(drop).map_err(Clone::clone))?;
-    }
     let weight = |side: usize, index: usize, level: usize, lambda: usize| {
         let Side { set, graphs } = sides[side];
         let cores = || set.parts_of(graphs[index]).map(|part| set.member(part).own()[lambda]);
@@ -98,13 +113,14 @@ fn add_cores(context: Context<'_>, request: Request<'_>, values: &mut Array3<f64
             }
         }
     }
-    match values.indexed_iter().find(|(_, value)| !value.is_finite()) {
-        Some(((lambda, row, _), _)) => {
-            let graph = request.rows.set.id(request.rows.set.parts_of(request.rows.graphs[row]).start);
-            Err(Error::Overflow { lambda: context.sum.lambdas[lambda], graph })
-        }
-        None => Ok(values.mapv_inplace(|value| if normalize { value.clamp(-1.0, 1.0) } else { value })),
+    if let Some(((lambda, row, _), _)) = values.indexed_iter().find(|(_, value)| !value.is_finite()) {
+        let graph = request.rows.set.id(request.rows.set.parts_of(request.rows.graphs[row]).start);
+        return Err(Error::Overflow { lambda: context.sum.lambdas[lambda], graph });
     }
+    if normalize {
+        values.mapv_inplace(|value| value.clamp(-1.0, 1.0));
+    }
+    Ok(())
 }
 
 /// The kernel between the `level`-cores of the rows and columns at the `chosen` places.
@@ -124,13 +140,13 @@ fn answer_level(
     let mut lineups = Vec::new();
     for ((side, chosen), temporary) in sides.iter().zip(chosen).zip(&mut temporary).take(if mirrored { 1 } else { 2 }) {
         // A whole set's lineup is kept, with its strips and its upload, for the requests to come.
-        let whole = !listed && side.graphs.iter().copied().eq(0..side.set.len());
+        let whole = !listed && side.graphs.len() + side.set.refused.len() == side.set.len() && side.graphs.is_sorted();
         let kept = &side.set.whole[level];
         lineups.push(match kept.get().filter(|_| whole) {
             Some(lineup) => lineup,
             None => {
                 let parts = chosen.iter().map(|&index| side.set.parts_of(side.graphs[index]).start + level).collect();
-                let lineup = Lineup::new(context, side.set, parts, !listed)?;
+                let lineup = Lineup::new(context, side.set, parts, !listed);
                 if whole { kept.get_or_init(|| lineup) } else { temporary.insert(lineup) }
             }
         });

@@ -24,7 +24,7 @@ pub(crate) struct Set {
     parts: Vec<Graph>,
     member_of: Vec<usize>,
     pub members: Vec<Arc<Member>>,
-    /// Graphs that cannot be compared. A fitted set has none.
+    /// Graphs that cannot be compared.
     pub refused: BTreeMap<usize, Error>,
     /// The lineup of all the graphs, for each level of cores.
     pub(super) whole: Vec<OnceLock<Lineup>>,
@@ -74,6 +74,14 @@ impl Set {
 
     pub fn len(&self) -> usize {
         self.starts.len() - 1
+    }
+
+    pub fn admitted(&self, graphs: Range<usize>) -> Vec<usize> {
+        graphs.filter(|graph| !self.refused.contains_key(graph)).collect()
+    }
+
+    pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Graph> {
+        self.starts[..self.len()].iter().map(|&first| &self.parts[first])
     }
 
     pub fn parts_of(&self, graph: usize) -> Range<usize> {

@@ -62,7 +62,7 @@ impl Tally {
         self.routes.values().map(|route| route.pairs).sum()
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         for (key, theirs) in other.routes {
             let ours = self.routes.entry(key).or_default();
             ours.pairs += theirs.pairs;
@@ -78,7 +78,8 @@ impl Tally {
         self.assembly_seconds += other.assembly_seconds;
         self.gpu = self.gpu.take().or(other.gpu);
         for caution in other.cautions {
-            if !self.cautions.contains(&caution) {
+            // Each tile of a run may notice the same thing.
+            if !self.cautions.iter().any(|known| known.is_like(&caution)) {
                 self.cautions.push(caution);
             }
         }

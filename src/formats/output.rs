@@ -1,16 +1,13 @@
-//! Writes a result beside its destination and moves it there whole.
+//! Matrices as .npy, CSV and LIBSVM files.
 
 use std::borrow::Cow;
-use std::fs;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
 
 use ndarray::{ArrayView1, ArrayView2, ArrayView3, Axis};
 use ndarray_npy::WriteNpyExt;
 use rayon::prelude::*;
-use tempfile::NamedTempFile;
 
-use super::FileError;
+use super::{Destination, FileError};
 
 /// Entries that are turned into text at a time.
 const TEXT_BATCH: usize = 1 << 20;
@@ -39,86 +36,97 @@ pub struct Headings<'a> {
     pub targets: Option<&'a [String]>,
 }
 
-/// A destination that is known to be writable. Until [`write`](Self::write) has succeeded, a file that is
-/// already there is untouched; dropping this leaves nothing behind.
+/// A destination for a matrix.
 #[derive(Debug)]
 pub struct Output {
-    path: PathBuf,
+    pub(super) destination: Destination,
     format: OutputFormat,
-    temporary: NamedTempFile,
+    pub(super) single: bool,
 }
 
 impl Output {
-    /// Call it before computing. Without a `format`, the extension decides: .npy, .csv, .libsvm or .svm.
-    pub fn create(path: impl AsRef<Path>, format: Option<OutputFormat>) -> Result<Self, FileError> {
-        let given = path.as_ref();
-        let failed = |problem: String| FileError::new(given.display(), problem);
-        let format =
-            match (format, given.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref()) {
-                (Some(format), _) => format,
-                (_, Some("npy")) => OutputFormat::Npy,
-                (_, Some("csv")) => OutputFormat::Csv,
-                (_, Some("libsvm" | "svm")) => OutputFormat::Libsvm,
-                _ => return Err(failed("name the output .npy, .csv or .libsvm, or give --format".into())),
-            };
-        // A link keeps pointing where it did.
-        let path = fs::canonicalize(given).unwrap_or_else(|_| given.to_owned());
-        let existing = fs::metadata(&path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file() || existing.permissions().readonly()) {
-            return Err(failed("exists and is not a file that can be replaced; choose another output".into()));
-        }
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let created = builder.prefix(".susan-").suffix(".unfinished").tempfile_in(folder).and_then(|temporary| {
-            existing
-                .map_or(Ok(()), |existing| temporary.as_file().set_permissions(existing.permissions()))
-                .map(|()| temporary)
-        });
-        let temporary =
-            created.map_err(|error| failed(format!("cannot be written ({}); choose another output", error.kind())))?;
-        Ok(Self { path, format, temporary })
+    /// Without a `format`, the extension decides: .npy, .csv, .libsvm or .svm.
+    pub fn new(destination: Destination, format: Option<OutputFormat>) -> Result<Self, FileError> {
+        let extension = destination.given.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let format = match (format, extension.as_deref()) {
+            (Some(format), _) => format,
+            (_, Some("npy")) => OutputFormat::Npy,
+            (_, Some("csv")) => OutputFormat::Csv,
+            (_, Some("libsvm" | "svm")) => OutputFormat::Libsvm,
+            _ => {
+                return Err(FileError::new(
+                    destination.given.display(),
+                    "name the output .npy, .csv or .libsvm, or give --format",
+                ));
+            }
+        };
+        Ok(Self { destination, format, single: false })
     }
 
-    /// The file that is being written, for a signal handler to remove.
-    pub fn temporary_path(&self) -> &Path {
-        self.temporary.path()
+    /// Rounds the values of a .npy file to f32. One outside its range is refused.
+    pub fn in_f32(self) -> Result<Self, FileError> {
+        self.require_npy("--dtype f32 is for .npy").map(|()| Self { single: true, ..self })
+    }
+
+    /// The format.
+    pub fn format(&self) -> OutputFormat {
+        self.format
     }
 
     /// Whether the format can hold this many matrices.
     pub fn check_matrices(&self, count: usize) -> Result<(), FileError> {
-        match count == 1 || self.format == OutputFormat::Npy {
-            true => Ok(()),
-            false => Err(FileError::new(self.path.display(), "holds one matrix; write several values of λ as .npy")),
+        if count == 1 { Ok(()) } else { self.require_npy("holds one matrix; write several values of λ as .npy") }
+    }
+
+    pub(super) fn require_npy(&self, problem: &str) -> Result<(), FileError> {
+        if self.format == OutputFormat::Npy {
+            Ok(())
+        } else {
+            Err(FileError::new(self.destination.given.display(), problem))
         }
     }
 
-    /// Writes the values by λ, row and column. A single λ has no axis of its own.
+    /// Writes kernel values by λ, row and column. A single λ has no axis of its own.
     pub fn write(self, values: ArrayView3<'_, f64>, headings: Headings<'_>) -> Result<(), FileError> {
+        self.write_matrices(values, headings, true)
+    }
+
+    /// Writes one matrix of features. LIBSVM's format is then its ordinary one, without the row's number.
+    pub fn write_features(self, values: ArrayView3<'_, f64>, headings: Headings<'_>) -> Result<(), FileError> {
+        self.write_matrices(values, headings, false)
+    }
+
+    fn write_matrices(
+        self,
+        values: ArrayView3<'_, f64>,
+        headings: Headings<'_>,
+        precomputed: bool,
+    ) -> Result<(), FileError> {
         self.check_matrices(values.len_of(Axis(0)))?;
-        let Self { path, format, temporary } = self;
-        let write = || {
-            let (mut file, first) = (BufWriter::new(temporary.as_file()), values.index_axis(Axis(0), 0));
-            match format {
-                OutputFormat::Npy if values.len_of(Axis(0)) == 1 => {
-                    first.write_npy(&mut file).map_err(io::Error::other)?
-                }
-                OutputFormat::Npy => values.write_npy(&mut file).map_err(io::Error::other)?,
-                OutputFormat::Csv => write_csv(&mut file, first, headings)?,
-                OutputFormat::Libsvm => write_libsvm(&mut file, first, headings)?,
+        check_range(values, self.single)
+            .map_err(|problem| FileError::new(self.destination.given.display(), problem))?;
+        let first = values.index_axis(Axis(0), 0);
+        let array = if values.len_of(Axis(0)) == 1 { first.into_dyn() } else { values.into_dyn() };
+        self.destination.write(|mut file| match self.format {
+            OutputFormat::Npy if self.single => {
+                array.mapv(|value| value as f32).write_npy(file).map_err(io::Error::other)
             }
-            file.flush()?;
-            drop(file);
-            // The old file must outlast a crash that the new one has not reached the disk before.
-            if path.exists() {
-                temporary.as_file().sync_all()?;
-            }
-            temporary.persist(&path).map(drop).map_err(|failed| failed.error)
-        };
-        write().map_err(|error| {
-            FileError::new(path.display(), format!("cannot be written ({error}); nothing was changed"))
+            OutputFormat::Npy => array.write_npy(file).map_err(io::Error::other),
+            OutputFormat::Csv => write_csv(&mut file, first, headings),
+            OutputFormat::Libsvm => write_libsvm(&mut file, first, headings, precomputed),
         })
+    }
+}
+
+/// For f32: a value that would overflow, or a whole matrix that would lose its digits.
+pub(super) fn check_range(values: ArrayView3<'_, f64>, single: bool) -> Result<(), String> {
+    let largest = |matrix: ArrayView2<'_, f64>| {
+        matrix.fold(0.0, |most, value| if value.abs() > most { value.abs() } else { most })
+    };
+    let unfit = |largest: &f64| *largest != 0.0 && !(1e-30..f32::MAX.into()).contains(largest);
+    match values.outer_iter().filter(|_| single).map(largest).find(unfit) {
+        Some(largest) => Err(format!("cannot hold {largest:.1e} as f32; use --dtype f64 or --normalize")),
+        None => Ok(()),
     }
 }
 
@@ -167,7 +175,12 @@ fn write_csv(file: &mut impl Write, matrix: ArrayView2<'_, f64>, headings: Headi
 }
 
 /// LIBSVM takes numbers only, so classes that are words are numbered in alphabetical order.
-fn write_libsvm(file: &mut impl Write, matrix: ArrayView2<'_, f64>, headings: Headings<'_>) -> io::Result<()> {
+fn write_libsvm(
+    file: &mut impl Write,
+    matrix: ArrayView2<'_, f64>,
+    headings: Headings<'_>,
+    precomputed: bool,
+) -> io::Result<()> {
     let targets = headings.targets.unwrap_or_default();
     let mut words: Vec<&String> = targets.iter().collect();
     words.sort_unstable();
@@ -176,13 +189,11 @@ fn write_libsvm(file: &mut impl Write, matrix: ArrayView2<'_, f64>, headings: He
     let indices: Vec<String> = (1..=matrix.ncols()).map(|column| format!(" {column}:")).collect();
     write_rows(file, matrix, |row, values, text| {
         match targets.get(row) {
-            Some(target) if numeric => write!(text, "{target} 0:{}", row + 1)?,
-            target => write!(
-                text,
-                "{} 0:{}",
-                target.map_or(0, |target| words.partition_point(|word| *word < target)),
-                row + 1
-            )?,
+            Some(target) if numeric => write!(text, "{target}")?,
+            target => write!(text, "{}", target.map_or(0, |target| words.partition_point(|word| *word < target)))?,
+        }
+        if precomputed {
+            write!(text, " 0:{}", row + 1)?;
         }
         for (index, &value) in indices.iter().zip(values) {
             text.extend_from_slice(index.as_bytes());

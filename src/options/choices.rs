@@ -9,7 +9,7 @@ macro_rules! choice {
     ($(#[$meta:meta])* $name:ident for $option:literal { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[cfg_attr(feature = "serde", derive(serde::Serialize))]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
         #[non_exhaustive]
         pub enum $name {
@@ -212,6 +212,7 @@ choice! {
 
 /// How two vertices are compared, on top of the attribute's band.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum VertexKernel {
     /// 1 for equal labels, otherwise 0.
@@ -249,6 +250,7 @@ impl FromStr for VertexKernel {
 
 /// Where edge weights come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum EdgeWeight {
     /// The graph's own weights, or 1 where it has none.

@@ -18,7 +18,9 @@ pub struct KernelBuilder {
 }
 
 /// The options that decide the values. `None` is an option that was not given.
+/// Saved models hold these fields by name: a new one needs a default, and none may be renamed.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default, deny_unknown_fields))]
 pub(crate) struct Options {
     pub series: Option<Series>,
     pub coefficients: Option<Vec<f64>>,
@@ -120,6 +122,13 @@ impl KernelBuilder {
         self
     }
 
+    /// Lets fitting go on without the graphs that it would fail on. They keep their rows and columns, as
+    /// NaN, and [`Fitted::refused`](crate::Fitted::refused) lists them.
+    pub fn skip_refused(mut self, on: bool) -> Self {
+        self.runtime.skip_refused = on;
+        self
+    }
+
     /// Where pairs are solved.
     pub fn device(mut self, device: Device) -> Self {
         self.runtime.device = device;
@@ -167,6 +176,16 @@ impl KernelBuilder {
 impl Options {
     pub fn tolerance(&self) -> f64 {
         self.tolerance.unwrap_or(1e-6)
+    }
+
+    /// With the automatic choices filled in, so that any subset of the graphs fits to the same kernel.
+    pub fn frozen(&self, settings: &crate::Settings) -> Self {
+        Self {
+            attribute: Some(settings.attribute),
+            bandwidth: Some(settings.bandwidth.into()),
+            lambdas: self.marginalized.is_none().then(|| settings.lambdas.clone()),
+            ..self.clone()
+        }
     }
 
     pub fn solver(&self) -> Solver {

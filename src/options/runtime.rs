@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub(crate) struct Runtime {
     pub device: Device,
     pub verify: Verify,
+    pub skip_refused: bool,
     pub pool: Option<Arc<rayon::ThreadPool>>,
     pub monitor: Monitor,
     pub tuning: Tuning,
@@ -72,6 +73,14 @@ impl Monitor {
     /// Makes every run under this monitor end soon with [`Error::Cancelled`].
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// The same monitor, for a run that is one part of what its owner is watching.
+    pub(crate) fn mapped(self, whole: impl Fn(Progress) -> Progress + Send + Sync + 'static) -> Self {
+        match self.callback.clone() {
+            Some(callback) => self.on_progress(move |part| callback(whole(part))),
+            None => self,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

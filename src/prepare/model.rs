@@ -116,6 +116,9 @@ impl Model {
                 if labels.ncols() > 1 && self.similarity.bandwidth > 0 {
                     return Err("has labels of several columns, which have no order. Use --bandwidth 0".into());
                 }
+                if self.similarity.bandwidth > 0 && graph.has_text_labels() {
+                    return Err("has text labels, which have no order. Use --bandwidth 0, or number them".into());
+                }
                 label_codes(labels).map(|code| code as i64).collect()
             }
         })
@@ -273,8 +276,8 @@ impl Model {
                     _ => push(v, 0, value),
                 }
             }
-            if matches!(matrix, Matrix::Laplacian | Matrix::NormalizedLaplacian) {
-                push(u, 0, entry(u, u, -degrees[u]));
+            if let (Matrix::Laplacian | Matrix::NormalizedLaplacian, Some(degree)) = (matrix, degrees.get(u)) {
+                push(u, 0, entry(u, u, -degree));
             }
             walker.offsets.push(walker.links.len() as u32);
         }

@@ -28,7 +28,7 @@ pub(super) struct Workspace {
 pub(super) fn quadrature(jacobi: &Jacobi, workspace: &mut Workspace, trial: &mut Trial) {
     let (mut walk, mut truncation, mut finite) = (ZERO, Lanes([f64::INFINITY; LANES]), [true; LANES]);
     let least_scale = trial.scale_at(ZERO);
-    for lane in 0..LANES {
+    for (lane, finite) in finite.iter_mut().enumerate() {
         let (x, s, mass) = (trial.x.0[lane], trial.s.0[lane], jacobi.mass.0[lane]);
         let shift = trial.shift.map_or(0.0, |shift| shift.0[lane]);
         // Beside graphs of far larger radius, most normalised entries are nothing at all.
@@ -46,9 +46,10 @@ pub(super) fn quadrature(jacobi: &Jacobi, workspace: &mut Workspace, trial: &mut
         let upper =
             if exhausted.is_some() { lower } else { mass * workspace.walks(rows().chain([(last, 0.0)]), shift) };
         (walk.0[lane], truncation.0[lane]) = (lower, (upper - lower).abs());
-        finite[lane] = lower.is_finite();
-        if !(truncation.0[lane] * trial.gain.0[lane]
-            <= trial.standard.truncation * trial.scale_at(walk * trial.gain).0[lane])
+        *finite = lower.is_finite();
+        // One pair that needs another step is enough to know.
+        if truncation.0[lane] * trial.gain.0[lane]
+            > trial.standard.truncation * trial.scale_at(walk * trial.gain).0[lane]
         {
             break;
         }

@@ -7,7 +7,7 @@ use susan_kernel::{Device, KernelBuilder, Report, Route, Tuning, Verify};
 /// Goes past the harness's capture, so that a skipped test never looks like one that passed.
 pub fn say_skipped(why: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
 /// One GPU for all tests, so that each shader is compiled once. `SUSAN_REQUIRE_GPU` makes its absence a failure.

@@ -5,7 +5,10 @@ mod examples;
 mod extremes;
 #[cfg(feature = "gpu")]
 mod faults;
+mod features;
 mod kronecker;
+#[cfg(feature = "formats")]
+mod models;
 mod properties;
 mod random;
 #[cfg(feature = "formats")]

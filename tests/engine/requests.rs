@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use ndarray::s;
 use susan_kernel::{Error, Kernel, Monitor, Verify};
 
 use crate::devices::{on_every_device, tuned};
@@ -83,4 +84,46 @@ fn several_threads_compute_on_one_kernel_at_once() {
             assert_eq!((&gram.values, &cross.values), (&results[0].0.values, &results[0].1.values));
         }
     }
+}
+
+#[test]
+fn tiles_fill_the_matrix_once_and_can_start_anywhere() {
+    let graphs = molecules(23, 4..27, 3);
+    let fitted = Kernel::builder().lambdas(vec![0.01, 0.04]).build().unwrap().fit(&graphs).unwrap();
+    for (new, rows, columns) in [(None, 0..23, 0..23), (None, 3..20, 5..23), (Some(&graphs[..]), 2..9, 2..9)] {
+        let tiles = fitted.tiles(new, rows, columns).unwrap().with_side(5);
+        let (whole, mut filled, mut seen) =
+            (tiles.compute().unwrap().values, ndarray::Array3::<f64>::zeros(tiles.shape()), Vec::new());
+        let take = |tile: susan_kernel::Tile<'_>| {
+            filled.slice_mut(s![.., tile.rows.clone(), tile.columns.clone()]).scaled_add(1.0, &tile.values);
+            if tile.mirrored {
+                filled
+                    .slice_mut(s![.., tile.columns, tile.rows])
+                    .scaled_add(1.0, &tile.values.permuted_axes([0, 2, 1]));
+            }
+            Ok::<(), Error>(())
+        };
+        tiles.for_each(0, take).unwrap();
+        assert!((filled / whole).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
+        let note = |tile: susan_kernel::Tile<'_>| {
+            seen.push(tile.index);
+            Ok::<(), Error>(())
+        };
+        tiles.for_each(2, note).unwrap();
+        assert!(seen.into_iter().eq(2..tiles.count()));
+    }
+}
+
+#[test]
+fn fitting_can_skip_the_graphs_that_it_would_fail_on() {
+    let graphs = [cycle(4), clique(6), cycle(5)];
+    let fitted = Kernel::builder().lambda(0.1).skip_refused(true).build().unwrap().fit(&graphs).unwrap();
+    assert!(matches!(fitted.refused()[..], [susan_kernel::Refusal { index: 1, error: Error::Diverges { .. }, .. }]));
+    let (gram, pairs) = (fitted.gram().unwrap().values, fitted.pairs(&[(1, 0), (2, 0)]).unwrap().values);
+    assert!(
+        gram.indexed_iter().all(|((row, column), value)| value.is_nan() == (row == 1 || column == 1))
+            && pairs[0].is_nan()
+    );
+    approx::assert_relative_eq!(gram[(0, 2)], 20.0 / 0.6, max_relative = 1e-6);
+    approx::assert_relative_eq!(pairs[1], 20.0 / 0.6, max_relative = 1e-6);
 }

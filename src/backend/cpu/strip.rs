@@ -30,6 +30,9 @@ pub(super) struct Edge<R> {
     pub weight: R,
 }
 
+/// Each row's range of the edges, for each layer in turn, and the edges.
+pub(super) type Layered<R> = (Vec<Range<u32>>, Vec<Edge<R>>);
+
 /// A vertex as a row of the iterate.
 #[derive(Clone, Debug)]
 pub(super) struct Row<R> {
@@ -86,7 +89,7 @@ pub(crate) struct Strip<R> {
     pub(super) rows: Vec<Row<R>>,
     pub(super) edges: Vec<Edge<R>>,
     /// With several layers, the edges again, by layer and then by vertex.
-    pub(super) layered: Option<(Vec<Range<u32>>, Vec<Edge<R>>)>,
+    pub(super) layered: Option<Layered<R>>,
     pub(super) by_class: Option<ByClass<R>>,
     pub(super) segments: Vec<Segment>,
     pub(super) runs: Vec<Run>,
@@ -260,7 +263,7 @@ fn by_class<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], classes: &[Class]) -> B
     merged
 }
 
-fn by_layer<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], layers: usize) -> (Vec<Range<u32>>, Vec<Edge<R>>) {
+fn by_layer<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], layers: usize) -> Layered<R> {
     let size = rows.len() as u32;
     let (mut ranges, mut sorted) = (Vec::new(), Vec::with_capacity(edges.len()));
     for layer in 0..layers as u32 {

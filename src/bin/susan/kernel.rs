@@ -82,9 +82,9 @@ pub struct Arguments {
     /// The relative error allowed in every entry [default: 1e-6]
     #[arg(long, value_name = "X", allow_negative_numbers = true, help_heading = "Running")]
     tolerance: Option<f64>,
-    /// The method that sums the series
-    #[arg(long, default_value_t, help_heading = "Running")]
-    solver: Solver,
+    /// The method that sums the series [default: auto]
+    #[arg(long, help_heading = "Running")]
+    solver: Option<Solver>,
     /// Where pairs are solved
     #[arg(long, default_value_t, help_heading = "Running")]
     device: Device,

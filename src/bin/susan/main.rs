@@ -1,9 +1,11 @@
 //! The `susan` command.
 
 mod devices;
+mod embed;
 mod gram;
 mod info;
 mod input;
+mod job;
 mod kernel;
 mod terminal;
 mod vertices;
@@ -27,6 +29,8 @@ struct Arguments {
 enum Command {
     /// Compute the Gram matrix of a data set, or its cross matrix against another
     Gram(gram::Arguments),
+    /// Compute features whose inner products are the kernel, within a certified error
+    Embed(embed::Arguments),
     /// Show sizes, attribute ranges, band fill and the bound on λ
     Info(info::Arguments),
     /// Compute a kernel between the vertices of one graph
@@ -38,6 +42,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Gram(arguments) => gram::run(&arguments),
+        Command::Embed(arguments) => embed::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
         Command::Vertices(arguments) => vertices::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments),

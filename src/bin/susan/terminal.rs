@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use susan_kernel::Monitor;
-use susan_kernel::formats::{Output, OutputFormat};
+use susan_kernel::formats::Destination;
 
 use crate::Failure;
 
@@ -41,20 +41,21 @@ pub fn progress() -> (ProgressBar, Monitor) {
     (bar, monitor)
 }
 
-/// The output, which Ctrl-C or a polite kill removes again while it is unfinished.
-pub fn create_output(path: &Path, format: Option<OutputFormat>) -> Result<Output, Failure> {
-    static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
+/// A destination whose unfinished file Ctrl-C or a polite kill removes again.
+pub fn destination(path: &Path) -> Result<Destination, Failure> {
+    static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     // Held until the file's name is known, so that no signal falls between.
     let mut unfinished = UNFINISHED.lock().map_err(|error| error.to_string())?;
-    ctrlc::set_handler(|| {
-        if UNFINISHED.lock().is_ok_and(|path| path.as_ref().is_some_and(|path| std::fs::remove_file(path).is_ok())) {
-            say("\ninterrupted; nothing was written");
-        }
-        std::process::exit(130);
-    })?;
-    let output = Output::create(path, format)?;
-    *unfinished = Some(output.temporary_path().to_owned());
-    Ok(output)
+    if unfinished.is_empty() {
+        ctrlc::set_handler(|| {
+            UNFINISHED.lock().iter().flat_map(|paths| paths.iter()).for_each(|path| drop(std::fs::remove_file(path)));
+            say("\ninterrupted");
+            std::process::exit(130);
+        })?;
+    }
+    let destination = Destination::create(path)?;
+    unfinished.push(destination.temporary_path().to_owned());
+    Ok(destination)
 }
 
 /// Refuses an output that would replace one of the inputs.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use susan_kernel::formats::{Headings, OutputFormat};
+use susan_kernel::formats::{Headings, Output, OutputFormat};
 use susan_kernel::ndarray::Axis;
 use susan_kernel::{EdgeWeight, Error, GraphId, Laplacian, VertexSimilarity};
 
@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         (Kind::PStep, ..) => return Err("this --kernel takes --lambda and --steps, and no --sigma".into()),
     };
     terminal::protect_inputs(&arguments.output, [&*arguments.data])?;
-    let output = terminal::create_output(&arguments.output, arguments.format)?;
+    let output = Output::new(terminal::destination(&arguments.output)?, arguments.format)?;
 
     let graphs = arguments.input.read(&arguments.data)?.graphs;
     let index = arguments.graph.or((graphs.len() == 1).then_some(0)).filter(|&index| index < graphs.len());

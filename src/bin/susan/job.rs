@@ -1,0 +1,271 @@
+//! What `gram` and `embed` share: the data sets, the saved model, refused graphs and the summary.
+
+use std::collections::BTreeMap;
+use std::ops::RangeBounds;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use indicatif::ProgressBar;
+use serde::Serialize;
+use serde_json::Value;
+use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat};
+use susan_kernel::{Graph, KernelBuilder, Refusal, Report, Settings};
+
+use crate::{Failure, input, kernel, terminal};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OnRefusal {
+    /// End the run
+    Fail,
+    /// Fill its row or column with NaN, and list it
+    Skip,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Dtype {
+    F64,
+    F32,
+}
+
+#[derive(clap::Args)]
+#[group(id = "job")]
+pub struct Arguments {
+    /// The graphs: a TU or OGB set, an edge table, adjacency matrices, SDF or GraphML; a file, folder or zip
+    data: PathBuf,
+    /// The file to write: .npy, .csv or .libsvm
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// The output's format, whatever its name
+    #[arg(long)]
+    format: Option<OutputFormat>,
+    /// The numbers in a .npy output; f32 adds a relative error of 6e-8
+    #[arg(long, default_value = "f64")]
+    dtype: Dtype,
+    /// The fitted set, which decides the columns and the automatic choices; DATA gives the rows
+    #[arg(long, value_name = "DATA2")]
+    against: Option<PathBuf>,
+    /// The vertex table of DATA2
+    #[arg(long, value_name = "FILE", requires = "against")]
+    against_vertex_table: Option<PathBuf>,
+    /// The class table of DATA2
+    #[arg(long, value_name = "FILE", requires = "against")]
+    against_class_table: Option<PathBuf>,
+    /// Apply a saved model to DATA, instead of fitting
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["against", "save_model"])]
+    model: Option<PathBuf>,
+    /// Save what was fitted, for --model
+    #[arg(long, value_name = "FILE")]
+    save_model: Option<PathBuf>,
+    /// What a graph that cannot be read or compared does
+    #[arg(long, value_name = "ACTION", default_value = "fail")]
+    on_refusal: OnRefusal,
+    /// Print the report as JSON on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: input::Arguments,
+    #[command(flatten)]
+    kernel: kernel::Arguments,
+}
+
+/// A command whose outputs are known to be writable and whose inputs have been read.
+pub struct Job<'a> {
+    arguments: &'a Arguments,
+    pub builder: KernelBuilder,
+    pub model: Option<Model>,
+    pub data: Dataset,
+    pub against: Option<Dataset>,
+    model_destination: Option<Destination>,
+    bar: ProgressBar,
+    began: Instant,
+    skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+struct Skipped {
+    /// `DATA`, `DATA2` or `MODEL`.
+    set: &'static str,
+    index: usize,
+    name: String,
+    reason: String,
+}
+
+impl<'a> Job<'a> {
+    pub fn open(arguments: &'a Arguments) -> Result<(Self, Output), Failure> {
+        let (began, (bar, monitor), skip) =
+            (Instant::now(), terminal::progress(), arguments.on_refusal == OnRefusal::Skip);
+        let builder = arguments.kernel.builder()?.monitor(monitor).skip_refused(skip);
+        builder.clone().build()?;
+        let outputs = || arguments.save_model.iter().chain([&arguments.output]);
+        let inputs = || [&arguments.data].into_iter().chain(&arguments.against).chain(&arguments.model);
+        outputs().try_for_each(|output| terminal::protect_inputs(output, inputs().map(PathBuf::as_path)))?;
+        if arguments
+            .save_model
+            .as_ref()
+            .is_some_and(|model| std::path::absolute(model).ok() == std::path::absolute(&arguments.output).ok())
+        {
+            return Err("--save-model and --output name the same file".into());
+        }
+        let mut output = Output::new(terminal::destination(&arguments.output)?, arguments.format)?;
+        if arguments.dtype == Dtype::F32 {
+            output = output.in_f32()?;
+        }
+        output.check_matrices(arguments.kernel.lambdas()?.map_or(1, |lambdas| lambdas.len()))?;
+        let model_destination = arguments.save_model.as_deref().map(terminal::destination).transpose()?;
+
+        let model = arguments.model.as_ref().map(|path| Model::read(path, builder.clone())).transpose()?;
+        let mut options = arguments.input.options();
+        options.skip_unreadable = skip;
+        let (data, against) = match &arguments.against {
+            None => input::read_together([(&arguments.data, &options)]).map(|[data]| (data, None))?,
+            Some(against) => {
+                let mut fitted_options = options.clone();
+                fitted_options.vertex_table.clone_from(&arguments.against_vertex_table);
+                fitted_options.class_table.clone_from(&arguments.against_class_table);
+                input::read_together([(&arguments.data, &options), (against, &fitted_options)])
+                    .map(|[data, against]| (data, Some(against)))?
+            }
+        };
+        let files = || data.files.iter().chain(against.iter().flat_map(|against| &against.files));
+        outputs().try_for_each(|output| terminal::protect_inputs(output, files().map(PathBuf::as_path)))?;
+        Ok((
+            Self { arguments, builder, model, data, against, model_destination, bar, began, skipped: Vec::new() },
+            output,
+        ))
+    }
+
+    /// The set to fit on, where no model is given.
+    pub fn fitted_set(&self) -> &Dataset {
+        self.against.as_ref().unwrap_or(&self.data)
+    }
+
+    /// DATA, unless it is the fitted set itself.
+    pub fn new_graphs(&self) -> Option<&[Graph]> {
+        (self.against.is_some() || self.arguments.model.is_some()).then_some(&self.data.graphs)
+    }
+
+    pub fn saves_model(&self) -> bool {
+        self.model_destination.is_some()
+    }
+
+    /// Notes the graphs of DATA and of the fitted set that have no values, or fails if any is not to be skipped.
+    pub fn screen(&mut self, new: &[Refusal], fitted: &[Refusal]) -> Result<(), Failure> {
+        if let ([first, others @ ..], OnRefusal::Fail) = (new, self.arguments.on_refusal) {
+            let others =
+                if others.is_empty() { String::new() } else { format!(" ({} more graphs are refused)", others.len()) };
+            return Err(format!("{}{others}. --on-refusal skip computes the other rows", first.error).into());
+        }
+        let sets = match (&self.against, &self.arguments.model) {
+            (Some(against), _) => vec![("DATA", Some(&self.data), new), ("DATA2", Some(against), fitted)],
+            (_, Some(_)) => vec![("DATA", Some(&self.data), new), ("MODEL", None, fitted)],
+            _ => vec![("DATA", Some(&self.data), fitted)],
+        };
+        for (set, data, refused) in sets {
+            let unreadable =
+                data.iter().flat_map(|data| &data.unreadable).map(|graph| (graph.index, graph.error.to_string()));
+            let reasons: BTreeMap<_, _> =
+                refused.iter().map(|graph| (graph.index, graph.error.to_string())).chain(unreadable).collect();
+            let name = |index: usize| {
+                data.and_then(|data| data.graphs[index].name()).map_or_else(|| index.to_string(), str::to_owned)
+            };
+            self.skipped.extend(reasons.into_iter().map(|(index, reason)| Skipped {
+                set,
+                index,
+                name: name(index),
+                reason,
+            }));
+        }
+        Ok(())
+    }
+
+    /// The classes of some rows.
+    pub fn targets(&self, rows: impl RangeBounds<usize>) -> Option<Vec<String>> {
+        // LIBSVM's convention for a class that is not known.
+        let known = |target: &String| if target.is_empty() { "0".into() } else { target.clone() };
+        Some(
+            self.data
+                .targets
+                .as_ref()?
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| rows.contains(index))
+                .map(|(_, target)| known(target))
+                .collect(),
+        )
+    }
+
+    /// Saves the model if that was asked for, and reports. `more` is added to the JSON, and `lines` to the summary.
+    pub fn finish(
+        self,
+        model: Model,
+        shape: &[usize],
+        report: &Report,
+        (more, lines): (Value, Vec<String>),
+    ) -> Result<(), Failure> {
+        self.bar.finish_and_clear();
+        self.model_destination.map(|destination| destination.write(|file| model.write(file))).transpose()?;
+        let (output, seconds) = (self.arguments.output.display(), self.began.elapsed().as_secs_f64());
+        if self.arguments.json {
+            let mut json = serde_json::to_value(report)?;
+            json["output"] = output.to_string().into();
+            json["shape"] = shape.into();
+            json["seconds"] = seconds.into();
+            json["skipped"] = serde_json::to_value(&self.skipped)?;
+            more.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());
+            terminal::print(format_args!("{json:#}"))?;
+        } else {
+            let shape: Vec<String> = shape.iter().map(usize::to_string).collect();
+            terminal::say(format_args!(
+                "wrote {output} ({}) in {seconds:.2} s\n{}",
+                shape.join(" × "),
+                summary(report)
+            ));
+            lines.iter().for_each(|line| terminal::say(format_args!("  {line}")));
+            for graph in &self.skipped {
+                terminal::say(format_args!("  skipped   {:?} of {}: {}", graph.name, graph.set, graph.reason));
+            }
+        }
+        report.cautions.iter().for_each(|caution| terminal::say(format_args!("note: {caution}")));
+        Ok(())
+    }
+}
+
+/// The names of the graphs in `span`.
+pub fn names<'a>(graphs: impl IntoIterator<Item = &'a Graph>, span: impl RangeBounds<usize>) -> Vec<String> {
+    let chosen = graphs.into_iter().enumerate().filter(|(index, _)| span.contains(index));
+    chosen.map(|(index, graph)| graph.name().map_or_else(|| index.to_string(), str::to_owned)).collect()
+}
+
+/// The places within `span` of the graphs that could not be read. Empty graphs stand in for them.
+pub fn unreadable(data: &Dataset, span: impl RangeBounds<usize>) -> Vec<usize> {
+    let first = (0..data.graphs.len()).find(|index| span.contains(index)).unwrap_or(0);
+    data.unreadable.iter().filter(|graph| span.contains(&graph.index)).map(|graph| graph.index - first).collect()
+}
+
+fn summary(report: &Report) -> String {
+    let Settings { series, lambdas, attribute, bandwidth, .. } = &report.settings;
+    let lambdas: Vec<String> = lambdas.iter().map(f64::to_string).collect();
+    let chosen = match (&report.settings.lambda_set_by, report.settings.automatic_lambda) {
+        (Some(largest), _) => format!(" (automatic, set by {})", largest.graph),
+        (None, true) => " (automatic)".into(),
+        (None, false) => String::new(),
+    };
+    let routes: Vec<String> = report
+        .routes
+        .iter()
+        .map(|used| format!("{} {} {}", used.pairs, used.route, if used.f64 { "f64" } else { "f32" }))
+        .collect();
+    format!(
+        "  kernel    attribute {attribute}{}, bandwidth {bandwidth}, {series}, λ = {}{chosen}\n  \
+         device    {}\n  \
+         pairs     {}; at most {} steps\n  \
+         accuracy  error bound {:.1e}; {} verified on the reference",
+        if report.settings.automatic_attribute { " (automatic)" } else { "" },
+        lambdas.join(", "),
+        report.device,
+        if routes.is_empty() { "none".into() } else { routes.join(", ") },
+        report.most_steps,
+        report.error_bound,
+        report.verified,
+    )
+}
