@@ -67,6 +67,7 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 
 fn main() -> Result<(), Failure> {
     let arguments = Arguments::parse();
+    let builder = arguments.kernel.builder()?;
     let mut options = ReadOptions::default();
     options.directed = arguments.directed.then_some(true);
     let sample = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/solvents"));
@@ -83,7 +84,7 @@ fn main() -> Result<(), Failure> {
     tuning.strip_vertices = arguments.strip_vertices.unwrap_or(tuning.strip_vertices);
     tuning.blocks_per_invocation = arguments.blocks_per_invocation.unwrap_or(tuning.blocks_per_invocation);
     tuning.batch_pairs = arguments.batch_pairs.unwrap_or(tuning.batch_pairs);
-    let kernel = arguments.kernel.builder()?.tuning(tuning).build()?;
+    let kernel = builder.tuning(tuning).build()?;
 
     if let Some(error) = arguments.features {
         let (fitted, seconds) = timed(|| kernel.fit_features(&graphs, error, None));

@@ -65,3 +65,7 @@ pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]
 pub use wgpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -78,9 +78,8 @@ def real_data(bench: Bench) -> None:
             ratios[series].append(compare(bench, workload, name, workload.kernel, series[:3]))
     every = [ratio for series in SERIES for ratio in ratios[series]]
     means = ", ".join(f"{figure(statistics.geometric_mean(ratios[series]))}× {series}" for series in SERIES)
-    print(
-        f"\nGeometric mean: **{figure(statistics.geometric_mean(every))}×** ({means}). Least: **{figure(min(every))}×**."
-    )
+    mean = statistics.geometric_mean(every)
+    print(f"\nGeometric mean: **{figure(mean)}×** ({means}). Least: **{figure(min(every))}×**.")
 
 
 def random_graphs(bench: Bench) -> None:
@@ -142,7 +141,8 @@ VARIANTS = [
     "--attribute label", "--attribute wl --depth 2", "--attribute morgan --depth 2",
     "--attribute degree --bandwidth 2 --shape 0.7,0.4", "--attribute degree --vertex-kernel delta",
     "--attribute label --vertex-kernel linear", "--attribute label --vertex-kernel rbf:0.1",
-    "--attribute label --edge-kernel delta", "--attribute label --edge-kernel linear", "--attribute label --edge-weight 0",
+    "--attribute label --edge-kernel delta", "--attribute label --edge-kernel linear",
+    "--attribute label --edge-weight 0",
     "--attribute label --directed", "--attribute label --matrix transition", "--attribute label --matrix normalized",
     "--attribute label --matrix laplacian", "--attribute label --matrix normalized-laplacian",
     "--attribute label --start uniform --stop uniform", "--attribute label --min-length 2 --max-length 6",

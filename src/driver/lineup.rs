@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::closed::Features;
 use super::method::Costs;
 use super::{Context, Set};
-use crate::backend::{Group, Member};
+use crate::backend::{Group, Member, Precision, Tile};
 
 /// Graphs in a strip, however small they are.
 const MOST_PACKED: usize = 32;
@@ -60,9 +60,14 @@ impl Lineup {
         let costs = Costs::of(&all, &all, 3);
         let sparse = costs.sparse < costs.packed && context.model.similarity.features.is_none();
         let most_members = if packed && context.pairwise_route().is_none() { MOST_PACKED } else { 1 };
+        // In f64 a strip half as long has as many vectors a row, and its iterates still fit the cache.
+        let typical = Group::of(all.members.get(all.len() / 2).cloned());
+        let single =
+            context.method(Tile { rows: &typical, columns: &typical }, true, true).precision == Precision::Single;
+        let strip_vertices = context.runtime.tuning.strip_vertices as f64 * if single { 1.0 } else { 0.5 };
         let share = |member: &Member| match sparse {
             true => member.graph.band_entries / SPARSE_SIDE,
-            false => member.len() as f64 / context.runtime.tuning.strip_vertices as f64,
+            false => member.len() as f64 / strip_vertices,
         };
         let (mut groups, mut starts, mut rest) = (Vec::new(), vec![0], &all.members[..]);
         while !rest.is_empty() {

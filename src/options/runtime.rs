@@ -108,7 +108,7 @@ pub struct Tuning {
     pub route: Option<Route>,
     /// The vector instructions of the CPU path.
     pub instruction_set: InstructionSet,
-    /// Vertices in a strip of packed graphs.
+    /// Vertices in a strip of packed graphs in f32; f64 takes half as many.
     pub strip_vertices: usize,
     /// Entries of an iterate above which threads work inside one pair.
     pub threaded_entries: usize,

@@ -47,14 +47,23 @@ pub(super) fn fill<S: Vectors, const K: usize>(
                 &a.features[dimension * a.size + first..][..width],
                 b.features[dimension * b.size + class.start as usize],
             );
-            for column in 0..width {
-                let x = xs[column];
-                sums[column] += if kernel == FeatureKernel::Linear { x * y } else { (x - y) * (x - y) };
+            if kernel == FeatureKernel::Linear {
+                for column in 0..width {
+                    sums[column] += xs[column] * y;
+                }
+            } else {
+                for column in 0..width {
+                    sums[column] += (xs[column] - y) * (xs[column] - y);
+                }
+            }
+        }
+        if kernel == FeatureKernel::Gaussian {
+            for sum in sums.iter_mut() {
+                *sum = exp_of_negative::<S::Real>(*sum);
             }
         }
         for column in 0..width {
-            t[column] *=
-                if kernel == FeatureKernel::Linear { sums[column] } else { exp_of_negative::<S::Real>(sums[column]) };
+            t[column] *= sums[column];
         }
     }
 
@@ -92,8 +101,9 @@ fn exp_of_negative<R: Real>(x: f64) -> f64 {
     let halvings = ROUND - rounded;
     let rest = (halvings * LN_2_HIGH - x) + halvings * LN_2_LOW;
     let terms = if R::PRECISION == Precision::Single { 8 } else { 14 };
-    let series = TAYLOR[..terms - 1].iter().rev().fold(TAYLOR[terms - 1], |sum, coefficient| sum * rest + coefficient);
-    series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
+    let (rest, last) = (R::of(rest), R::of(TAYLOR[terms - 1]));
+    let series = TAYLOR[..terms - 1].iter().rev().fold(last, |sum, &coefficient| sum * rest + R::of(coefficient));
+    series.into() * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
 #[cfg(test)]
@@ -106,7 +116,7 @@ mod tests {
     fn the_exponential_matches_the_library() {
         for x in (0..7000).map(|tenth| f64::from(tenth) / 10.0) {
             assert_relative_eq!(exp_of_negative::<f64>(x), (-x).exp(), epsilon = 0.0, max_relative = 1e-15);
-            assert_relative_eq!(exp_of_negative::<f32>(x), (-x).exp(), epsilon = 0.0, max_relative = 1e-8);
+            assert_relative_eq!(exp_of_negative::<f32>(x), (-x).exp(), epsilon = 0.0, max_relative = 1.5e-7);
         }
     }
 }
