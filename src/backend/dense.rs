@@ -29,7 +29,9 @@ fn spectrum(member: &Member) -> Option<&Spectrum> {
         let stops = eigen.U().transpose() * Col::from_fn(walker.len(), |v| walker.stop[v] * roots[v]);
         Some((0..walker.len()).map(|k| (eigen.S()[k], starts[k] * stops[k])).collect())
     };
-    member.spectrum.get_or_init(decompose).as_ref()
+    // Not inside `get_or_init`: faer may run on the pool, whose next job could wait for this very cell.
+    let fresh = member.spectrum.get().is_none().then(decompose);
+    member.spectrum.get_or_init(|| fresh.flatten()).as_ref()
 }
 
 /// One eigendecomposition a graph, O(n³), then O(n′n″) a pair. The result is divided by e^shift.

@@ -31,7 +31,7 @@ pub(crate) fn unused_data(model: &Model, graphs: &[Graph]) -> Vec<GraphData> {
     kinds.into_iter().filter(|(_, read, has)| !read && graphs.iter().any(has)).map(|(kind, ..)| kind).collect()
 }
 
-/// At most one caution for each λ.
+/// Each kind of caution once, for the largest λ that has it.
 pub(super) fn degeneracy(context: Context<'_>, job: Job<'_>, values: &Array3<f64>) -> Vec<Caution> {
     let (height, width) = job.shape();
     let of_lambda = |(index, &lambda): (usize, &f64)| {
@@ -54,5 +54,9 @@ pub(super) fn degeneracy(context: Context<'_>, job: Job<'_>, values: &Array3<f64
         (!job.listed && height > 1 && width > 1 && matrix.indexed_iter().all(is_alike))
             .then_some(Caution::AllAlike { lambda })
     };
-    context.sum.lambdas.iter().enumerate().filter_map(of_lambda).collect()
+    let mut lambdas: Vec<_> = context.sum.lambdas.iter().enumerate().collect();
+    lambdas.sort_by(|a, b| b.1.total_cmp(a.1));
+    let mut cautions: Vec<Caution> = lambdas.into_iter().filter_map(of_lambda).collect();
+    cautions.dedup_by_key(|caution| std::mem::discriminant(caution));
+    cautions
 }

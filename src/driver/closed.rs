@@ -7,10 +7,10 @@ use ndarray::{Array1, Array2, Array3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
 use super::assemble::mirror;
+use super::finisher::normalised;
 use super::lineup::Lineup;
 use super::run::Job;
 use super::tally::{Candidate, MOST_CANDIDATES};
-use super::worker::normalised;
 use super::{Context, Tally};
 use crate::backend::Member;
 use crate::backend::cpu::closed_form;

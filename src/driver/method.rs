@@ -74,9 +74,7 @@ impl Context<'_> {
 
     pub(super) fn lanczos_applies(&self, form: Form) -> bool {
         let geometric = self.sum.series == Series::Geometric;
-        self.sum.is_quadrature()
-            && self.sum.solver != Solver::Taylor
-            && (form == Form::Symmetric || geometric && form == Form::Probed)
+        self.sum.is_quadrature() && (form == Form::Symmetric || geometric && form == Form::Probed)
     }
 
     /// The way to solve a tile, in f32 if `single` allows it and the promise can be kept.
@@ -84,12 +82,13 @@ impl Context<'_> {
     pub(super) fn method(&self, tile: Tile<'_>, single: bool, for_gpu: bool) -> Method {
         let (sum, s, form) = (self.sum, self.reach(tile), tile.form());
         let geometric = sum.series == Series::Geometric;
-        let by_quadrature = form == Form::Symmetric && geometric && sum.is_quadrature();
+        let by_quadrature = form == Form::Symmetric && sum.has_quadrature_from_moments(s);
         let per_step = if form == Form::Symmetric { 2 } else { 1 };
         let budget =
             sum.moments_needed(s, by_quadrature, per_step * MAX_SINGLE_STEPS).map(|moments| moments.div_ceil(per_step));
         let must_orthogonalise = self.lanczos_applies(form)
-            && (by_quadrature && s > MOMENTS_LIMIT || form == Form::Probed && sum.solver == Solver::ConjugateGradients);
+            && (by_quadrature && geometric && s > MOMENTS_LIMIT
+                || form == Form::Probed && sum.solver == Solver::ConjugateGradients);
         let single = single
             && budget.is_some()
             && !must_orthogonalise

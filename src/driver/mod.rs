@@ -3,6 +3,7 @@
 mod assemble;
 mod cautions;
 mod closed;
+mod finisher;
 pub(crate) mod growth;
 mod lineup;
 mod method;

@@ -57,6 +57,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
         let z = Array2::from_shape_fn(shape, |(i, j)| t[(i, j)] * x[(a.order[i], b.order[j])] / size);
         Ok((Operands { a, b, t, size }, z))
     };
+    #[cfg_attr(not(feature = "gpu"), allow(unused_mut))]
     let (pairs, mut matrices): (Vec<_>, Vec<_>) =
         batch.par_iter().enumerate().map(prepare).collect::<Result<Vec<_>>>()?.into_iter().unzip();
 

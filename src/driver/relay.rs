@@ -62,7 +62,7 @@ impl<'a> Relay<'a> {
         let forced_away = matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse));
         if !wanted || forced_away || !run.single || context.pairwise_route().is_some() {
             relay.session.get_or_init(|| None);
-        } else if runtime.device == Device::Gpu {
+        } else if runtime.device == Device::Gpu || runtime.gpu.get().is_some() {
             relay.open()?;
         }
         Ok(relay)

@@ -63,6 +63,14 @@ impl Factorisation {
         Ok(())
     }
 
+    /// Makes `graph`, which has nothing to factor, a landmark whose column is zero.
+    pub fn add_idle_landmark(&mut self, graph: usize) {
+        self.landmarks.push(graph);
+        let rank = self.landmarks.len();
+        self.factor.resize_with(rank, rank, |row, column| f64::from(row == column));
+        self.chunks.iter_mut().for_each(|rows| rows.resize_with(rows.nrows(), rank, |_, _| 0.0));
+    }
+
     fn rows_of(&self, graphs: &[usize]) -> Mat<f64> {
         Mat::from_fn(graphs.len(), self.landmarks.len(), |row, column| {
             self.chunks[graphs[row] / CHUNK][(graphs[row] % CHUNK, column)]

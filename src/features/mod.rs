@@ -98,6 +98,9 @@ impl Kernel {
         if !(MIN_FEATURE_ERROR..1.0).contains(&error) {
             return Err(Error::option("--error", format!("must be at least {MIN_FEATURE_ERROR:e} and below 1")));
         }
+        if max_rank == Some(0) {
+            return Err(Error::option("--max-rank", "must be at least 1"));
+        }
         if self.options.lambdas.as_ref().is_some_and(|lambdas| lambdas.len() > 1) {
             return Err(Error::option("--lambda", "features are for one value of λ"));
         }
@@ -139,6 +142,13 @@ impl Kernel {
             tally.merge(counted);
             Ok(values.index_axis_move(Axis(0), 0))
         })?;
+
+        // Where no graph has a walk, one is kept all the same: new graphs are checked against the landmarks' data.
+        let example = admitted.iter().position(|&graph| graphs[graph].vertex_count() > 0);
+        example
+            .filter(|_| factorisation.landmarks.is_empty())
+            .into_iter()
+            .for_each(|graph| factorisation.add_idle_landmark(graph));
 
         let Factorisation { landmarks, factor, chunks, .. } = factorisation;
         let indices: Vec<usize> = landmarks.into_iter().map(|place| admitted[place]).collect();

@@ -22,9 +22,9 @@ pub(super) struct Level {
     pub next_low: Lanes,
     pub next_high: Lanes,
     /// The size of the terms that cancelled in finding the coupling from moments.
-    cancelled: Lanes,
+    pub cancelled: Lanes,
     /// Whether a further level means anything.
-    sound: Mask,
+    pub sound: Mask,
 }
 
 #[derive(Debug, Default)]

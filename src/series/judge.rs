@@ -1,6 +1,7 @@
 //! Decides from a trace whether every pair meets the accuracy promise at every λ.
 
 use super::conjugate_gradients::{self, Jacobi};
+use super::gauss::GaussMoments;
 use super::lanes::{LANES, Lanes, Mask, ZERO, all};
 use super::{Recurrence, Sum, Trace, exponential, taylor};
 use crate::Series;
@@ -69,6 +70,7 @@ pub(crate) struct Judge {
     cursor: usize,
     largest_bound: Lanes,
     jacobi: Jacobi,
+    gauss: GaussMoments,
     workspace: exponential::Workspace,
 }
 
@@ -200,9 +202,13 @@ impl Judge {
         let (radius, unit) = (goal!(Radius), goal!(Unit));
         let lanczos = trace.recurrence == Recurrence::Lanczos;
         let geometric = sum.series == Series::Geometric;
-        let by_jacobi = trace.form == Form::Symmetric && (lanczos || geometric && sum.is_quadrature());
+        let s = sum.largest_lambda() * radius.0.into_iter().fold(0.0, f64::max);
+        let by_jacobi = trace.form == Form::Symmetric && (lanczos || sum.has_quadrature_from_moments(s));
         if by_jacobi {
             self.jacobi.build(trace, first, radius / unit.max(all(f64::MIN_POSITIVE)));
+            if !geometric && !lanczos {
+                self.gauss.extend(&self.jacobi, sum, s);
+            }
         }
         // Grids usually ascend, and the largest λ is the likeliest to need another step.
         for (index, &lambda) in sum.lambdas.iter().enumerate().rev() {
@@ -228,7 +234,8 @@ impl Judge {
             };
             match (by_jacobi, lanczos) {
                 (true, _) if geometric => conjugate_gradients::symmetric(&self.jacobi, &mut trial),
-                (true, _) => exponential::quadrature(&self.jacobi, &mut self.workspace, &mut trial),
+                (true, false) => self.gauss.sum(&self.jacobi, &mut trial),
+                (true, true) => exponential::quadrature(&self.jacobi, &mut self.workspace, &mut trial),
                 (false, true) => conjugate_gradients::probed(trace, first, goal!(ProbeNorm), &mut trial),
                 (false, false) => taylor::sum(sum, trace, first, goal!(ProbeNorm), goal!(Envelope), &mut trial),
             }

@@ -3,6 +3,7 @@
 
 mod conjugate_gradients;
 mod exponential;
+mod gauss;
 mod judge;
 mod lanes;
 mod ritz;

@@ -45,7 +45,13 @@ impl Sum {
 
     /// Whether the sum is a quadrature of 1/(1 − λx) or exp(λx), and may be evaluated as one.
     pub fn is_quadrature(&self) -> bool {
-        self.max_length.is_none() && self.min_length <= 1 && self.solver != Solver::FixedPoint
+        self.max_length.is_none() && self.min_length <= 1 && !matches!(self.solver, Solver::FixedPoint | Solver::Taylor)
+    }
+
+    /// Whether, for a symmetric form, the moments are made into a quadrature rule instead of being summed as they are.
+    #[inline(always)]
+    pub fn has_quadrature_from_moments(&self, s: f64) -> bool {
+        self.is_quadrature() && (self.series == Series::Geometric || s <= super::gauss::GAUSS_REACH)
     }
 
     /// μ(ν) is `weight(ν)` times the product of λ · `ratio(i)` for i = 1 … ν.
@@ -103,7 +109,11 @@ impl Sum {
     /// An estimate of the moments needed to meet the tolerance, if there are at most `most`.
     pub fn moments_needed(&self, s: f64, by_quadrature: bool, most: usize) -> Option<usize> {
         // Quadrature gains Chebyshev's factor with every moment, and some more as it adapts to the spectrum.
-        let (rate, goal) = if by_quadrature { (s / (1.0 + (1.0 - s * s).sqrt()), 1.0) } else { (s, 0.5) };
+        let (rate, goal) = match self.series {
+            _ if !by_quadrature => (s, 0.5),
+            Series::Geometric => (s / (1.0 + (1.0 - s * s).sqrt()), 1.0),
+            _ => (s / 2.0, 0.5),
+        };
         let mut term = 1.0;
         (self.min_length.max(1)..=most).find(|&length| {
             term *= rate * self.ratio(length + 1);

@@ -5,6 +5,7 @@ use std::io::Write;
 use susan_kernel::{Device, KernelBuilder, Report, Route, Tuning, Verify};
 
 /// Goes past the harness's capture, so that a skipped test never looks like one that passed.
+#[cfg_attr(not(any(feature = "gpu", feature = "formats")), allow(dead_code))]
 pub fn say_skipped(why: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();

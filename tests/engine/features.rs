@@ -56,7 +56,7 @@ proptest! {
         // Where a value with itself cancels to nothing, there is no scale to hold a bound to.
         prop_assume!(!matches!(kernel.matrix, susan_kernel::Matrix::Laplacian | susan_kernel::Matrix::NormalizedLaplacian));
         let lambda = kernel.builder().build().unwrap().fit(&graphs).unwrap().settings().lambdas[0];
-        let (builder, error, max_rank) = (kernel.builder().lambda(lambda), [1e-2, 1e-5][rng.usize(0..2)], rng.bool().then(|| rng.usize(0..6)));
+        let (builder, error, max_rank) = (kernel.builder().lambda(lambda), [1e-2, 1e-5][rng.usize(0..2)], rng.bool().then(|| rng.usize(1..6)));
         let (map, fitted) = builder.clone().verify(Verify::All).build().unwrap().fit_features(&graphs[..30], error, max_rank).unwrap();
         let new = map.transform(&graphs[30..]).unwrap();
         assert_unrepaired(&fitted.report);

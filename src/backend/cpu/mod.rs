@@ -2,6 +2,7 @@
 
 pub(crate) mod closed_form;
 mod gates;
+mod layout;
 mod packed;
 mod panel;
 mod sparse;
