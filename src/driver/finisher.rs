@@ -4,7 +4,7 @@ use super::Context;
 use super::worker::{Failure, Purpose};
 use crate::backend::{Member, Precision, Tile};
 use crate::prepare::Form;
-use crate::series::{Goal, Judge, Scalar, Standard, Trace};
+use crate::series::{Goal, Judge, Scalar, Standard, Trace, Verdict};
 
 #[derive(Debug, Default)]
 pub(super) struct Finisher {
@@ -114,6 +114,15 @@ impl Finisher {
             } else {
                 fill!(judge.ceilings(lambda), |member| (root(member) * shift(member).exp()).min(1e150));
             }
+        }
+    }
+
+    /// Judges a whole trace in f32 that came from elsewhere than a stepped backend.
+    pub fn judge_all(&mut self, context: Context<'_>, tile: Tile<'_>, trace: &Trace) -> Verdict {
+        self.set_goals(context, tile, Precision::Single, Purpose::Entry, false, None);
+        match self.judge.examine(context.sum, trace) {
+            Verdict::Settled if self.check(context, tile.len()).is_err() => Verdict::Stuck { pair: 0, lambda: 0 },
+            verdict => verdict,
         }
     }
 

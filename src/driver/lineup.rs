@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::closed::Features;
+use super::lexicon::{Spelling, Words, can_be_spelled};
 use super::method::Costs;
 use super::{Context, Set};
+use crate::backend::cpu::words::GROUP;
 use crate::backend::{Group, Member, Precision, Tile};
 
-/// Graphs in a strip, however small they are.
-const MOST_PACKED: usize = 32;
 /// The square root of the in-band entries of a tile on the sparse route, which then stay in cache.
 const SPARSE_SIDE: f64 = 160.0;
 
@@ -29,6 +29,8 @@ pub(super) struct Lineup {
     /// The terms of the closed form at each λ, if it serves every member.
     pub terms: Option<Vec<usize>>,
     pub features: OnceLock<Features>,
+    pub spelling: Option<Spelling>,
+    pub words: OnceLock<Words>,
     #[cfg(feature = "gpu")]
     pub upload: OnceLock<Result<crate::backend::gpu::Upload, crate::backend::gpu::Trouble>>,
 }
@@ -38,7 +40,13 @@ impl Lineup {
     pub fn new(context: Context<'_>, set: &Set, parts: Vec<usize>, packed: bool) -> Self {
         let kind = |member: &Member| {
             let (walker, delicate) = (&member.graph.walker, member.own().iter().any(|own| own.delicate));
-            (walker.form, walker.signed, delicate, member.len() > context.runtime.tuning.strip_vertices)
+            (
+                walker.form,
+                walker.signed,
+                delicate,
+                !can_be_spelled(member),
+                member.len() > context.runtime.tuning.strip_vertices,
+            )
         };
         let rank = |&index: &usize| {
             let member = set.member(parts[index]);
@@ -59,13 +67,15 @@ impl Lineup {
 
         let costs = Costs::of(&all, &all, 3);
         let sparse = costs.sparse < costs.packed && context.model.similarity.features.is_none();
-        let most_members = if packed && context.pairwise_route().is_none() { MOST_PACKED } else { 1 };
+        let most_members = if packed && context.pairwise_route().is_none() { GROUP } else { 1 };
         // In f64 a strip half as long has as many vectors a row, and its iterates still fit the cache.
         let typical = Group::of(all.members.get(all.len() / 2).cloned());
         let single =
             context.method(Tile { rows: &typical, columns: &typical }, true, true).precision == Precision::Single;
         let strip_vertices = context.runtime.tuning.strip_vertices as f64 * if single { 1.0 } else { 0.5 };
+        let spelling = packed.then(|| Spelling::plan(context, &all)).flatten();
         let share = |member: &Member| match sparse {
+            _ if spelling.is_some() && can_be_spelled(member) => 0.0,
             true => member.graph.band_entries / SPARSE_SIDE,
             false => member.len() as f64 / strip_vertices,
         };
@@ -92,6 +102,8 @@ impl Lineup {
             all,
             terms,
             features: OnceLock::new(),
+            spelling,
+            words: OnceLock::new(),
             #[cfg(feature = "gpu")]
             upload: OnceLock::new(),
         }

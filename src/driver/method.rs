@@ -78,8 +78,8 @@ impl Context<'_> {
     }
 
     /// The way to solve a tile, in f32 if `single` allows it and the promise can be kept.
-    /// A GPU takes f32 tiles whatever their fill, so for one the sparse route is left out.
-    pub(super) fn method(&self, tile: Tile<'_>, single: bool, for_gpu: bool) -> Method {
+    /// The GPU and the words route take f32 tiles whatever their fill, so with `any_fill` the sparse route is left out.
+    pub(super) fn method(&self, tile: Tile<'_>, single: bool, any_fill: bool) -> Method {
         let (sum, s, form) = (self.sum, self.reach(tile), tile.form());
         let geometric = sum.series == Series::Geometric;
         let by_quadrature = form == Form::Symmetric && sum.has_quadrature_from_moments(s);
@@ -100,7 +100,7 @@ impl Context<'_> {
         let route = match self.pairwise_route() {
             Some(Route::Reference) => return self.reference_method(tile),
             Some(route) => route,
-            None if single && for_gpu => Route::Packed,
+            None if single && any_fill => Route::Packed,
             None => self.cpu_route(tile, budget, single),
         };
         let limit = match form {

@@ -5,6 +5,7 @@ mod cautions;
 mod closed;
 mod finisher;
 pub(crate) mod growth;
+mod lexicon;
 mod lineup;
 mod method;
 mod own;

@@ -10,7 +10,6 @@ use super::Tally;
 use super::lineup::Lineup;
 use super::method::{MAX_SINGLE_STEPS, Method};
 use super::run::{Run, Shift, Unit};
-use super::worker::Purpose;
 use crate::backend::Precision;
 use crate::backend::gpu::{Batch, Flight, Session, Ticket, Trouble, Upload};
 use crate::options::Runtime;
@@ -57,9 +56,11 @@ impl<'a> Relay<'a> {
         let (context, runtime) = (run.context, run.context.runtime);
         let relay = Self { run, session: OnceLock::new(), trouble: OnceLock::new(), fault_spent: false.into() };
         let worth = if runtime.gpu.get().is_some() { WORTH_USING } else { WORTH_OPENING };
-        let long = run.job.cost() / rayon::current_num_threads() as f64 > worth;
+        let long = run.lexicon.as_ref().map_or_else(|| run.job.cost(), |lexicon| lexicon.cost)
+            / rayon::current_num_threads() as f64
+            > worth;
         let wanted = runtime.device == Device::Gpu || runtime.device == Device::Auto && long;
-        let forced_away = matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse));
+        let forced_away = matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse | Route::Words));
         if !wanted || forced_away || !run.single || context.pairwise_route().is_some() {
             relay.session.get_or_init(|| None);
         } else if runtime.device == Device::Gpu || runtime.gpu.get().is_some() {
@@ -199,12 +200,11 @@ impl<'a> Relay<'a> {
             };
             let (trace, finisher) = (&mut shift.worker.trace, &mut shift.worker.finisher);
             trace.reset(tile.len(), Recurrence::Powers, tile.form());
-            let verdict = results.filter(|results| session.read(results, &ticket, trace)).map(|_| {
-                finisher.set_goals(context, tile, Precision::Single, Purpose::Entry, false, None);
-                finisher.judge.examine(context.sum, trace)
-            });
+            let verdict = results
+                .filter(|results| session.read(results, &ticket, trace))
+                .map(|_| finisher.judge_all(context, tile, trace));
             match verdict {
-                Some(Verdict::Settled) if finisher.check(context, tile.len()).is_ok() => {
+                Some(Verdict::Settled) => {
                     let route = if ticket.stored { Route::GpuStorage } else { Route::GpuResident };
                     let method = Method {
                         route,

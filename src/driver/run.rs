@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use super::lexicon::Lexicon;
 use super::lineup::Lineup;
 use super::method::{Costs, Method};
 use super::tally::Candidate;
 use super::worker::{Purpose, Worker};
 use super::{Context, Set, Tally};
 use crate::backend::{Precision, Tile};
+use crate::series::Verdict;
 use crate::{Progress, Result, Route, hash};
 
 /// One group of rows against a range of groups of columns: what a thread takes at a time.
@@ -100,6 +102,7 @@ pub(super) struct Run<'a> {
     pub job: Job<'a>,
     /// Whether f32 may be used.
     pub single: bool,
+    pub lexicon: Option<Lexicon<'a>>,
     sink: Sink<'a>,
     units: Vec<Unit>,
     next: AtomicUsize,
@@ -122,7 +125,18 @@ pub(super) struct Shift<'a> {
 /// Solves every pair of the job. If `careful`, it does so on the CPU in f64.
 pub(super) fn run(context: Context<'_>, job: Job<'_>, careful: bool, sink: Sink<'_>) -> Result<Tally> {
     let units = job.units(context.runtime.tuning.threaded_entries.min(1 << 22));
-    let run = Run { context, job, single: !careful, sink, units, next: 0.into(), failed: false.into(), done: 0.into() };
+    let lexicon = (!careful).then(|| Lexicon::new(context, job)).flatten();
+    let run = Run {
+        context,
+        job,
+        single: !careful,
+        lexicon,
+        sink,
+        units,
+        next: 0.into(),
+        failed: false.into(),
+        done: 0.into(),
+    };
     #[cfg(feature = "gpu")]
     let relay = super::relay::Relay::new(&run)?;
     let work = |_thread: usize| {
@@ -183,7 +197,10 @@ impl<'a> Shift<'a> {
 
     pub fn solve(&mut self, unit: &Unit) -> Result<()> {
         let (context, tile) = (self.run.context, self.run.job.tile(unit.row, unit.columns.start));
+        let spelled =
+            self.run.lexicon.as_ref().is_some_and(|lexicon| lexicon.tile(unit.row, unit.columns.start).is_some());
         if tile.entries() > context.runtime.tuning.threaded_entries
+            && !spelled
             && context.method(tile, self.run.single, false).route != Route::Sparse
         {
             self.postponed.push(unit.clone());
@@ -196,6 +213,9 @@ impl<'a> Shift<'a> {
         let Run { context, job, single, .. } = *self.run;
         context.runtime.monitor.check()?;
         for column in unit.columns.clone() {
+            if self.solve_by_words(unit, column) {
+                continue;
+            }
             let tile = job.tile(unit.row, column);
             let blame = |pair| match tile.pair(pair) {
                 (a, b) if a.growth.root >= b.growth.root => job.sets[0].id(a.first),
@@ -206,6 +226,25 @@ impl<'a> Shift<'a> {
         }
         self.deliver(unit);
         Ok(())
+    }
+
+    /// Whether the words route applied to the tile, and its words were long enough.
+    fn solve_by_words(&mut self, unit: &Unit, column: usize) -> bool {
+        let (context, tile) = (self.run.context, self.run.job.tile(unit.row, column));
+        let Some(lexicon) = &self.run.lexicon else { return false };
+        let method = Method { route: Route::Words, ..context.method(tile, true, true) };
+        let Some((rows, columns)) = lexicon.tile(unit.row, column).filter(|_| method.precision == Precision::Single)
+        else {
+            return false;
+        };
+        let Worker { trace, finisher, .. } = &mut self.worker;
+        trace.reset(tile.len(), method.recurrence, tile.form());
+        rows.moments(columns, &lexicon.columns.vocabulary, context.runtime.tuning.instruction_set, trace);
+        let settled = finisher.judge_all(context, tile, trace) == Verdict::Settled;
+        if settled {
+            self.finish_tile(unit, column, method);
+        }
+        settled
     }
 
     /// Takes the entries of a tile that the worker's judge has settled.

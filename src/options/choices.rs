@@ -197,6 +197,8 @@ choice! {
         Packed = "packed",
         /// The product graph's edges, listed once, for a band that is nearly empty
         Sparse = "sparse",
+        /// Inner products of each graph's counts of short words of labels, at bandwidth 0
+        Words = "words",
         /// A matrix product of each graph's walk counts
         ClosedForm = "closed-form",
         /// A shader that keeps the pair in workgroup memory

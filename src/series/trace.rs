@@ -105,7 +105,19 @@ impl Trace {
     /// pᵀW^ν p for the symmetric form under powers.
     #[inline(always)]
     pub(super) fn moment(&self, length: usize, first: usize) -> Lanes {
-        self.lanes(length.div_ceil(2), if length % 2 == 1 { Scalar::Odd } else { Scalar::Even }, first)
+        Lanes::load(&self.values[self.moment_at(length) + first..])
+    }
+
+    /// The same for every pair, for a backend that finds moments without stepping.
+    #[inline(always)]
+    pub fn record_moment(&mut self, length: usize) -> &mut [f64] {
+        let at = self.moment_at(length);
+        &mut self.values[at..at + self.pairs]
+    }
+
+    #[inline(always)]
+    fn moment_at(&self, length: usize) -> usize {
+        self.at(length.div_ceil(2), if length % 2 == 1 { Scalar::Odd } else { Scalar::Even })
     }
 
     #[inline(always)]

@@ -42,7 +42,9 @@ fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style
         tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(route), instruction_set))
     };
     let mut builders = on_every_device(&builder);
-    builders.push(on_cpu(&builder).tuning(forced(Route::Sparse, InstructionSet::Best)));
+    builders.extend(
+        [Route::Sparse, Route::Words].map(|route| on_cpu(&builder).tuning(forced(route, InstructionSet::Best))),
+    );
     builders.push(
         on_cpu(&builder)
             .tuning(forced(Route::Packed, [InstructionSet::Portable, InstructionSet::PortableWide][rng.usize(0..2)])),

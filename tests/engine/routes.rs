@@ -77,6 +77,32 @@ fn the_sparse_route() {
 }
 
 #[test]
+fn the_words_route_with_common_and_rare_words_and_graphs_that_it_leaves() {
+    // Most labels are 0, as most atoms are carbon.
+    let skew = |graph: Graph| {
+        graph.clone().with_labels(graph.labels().unwrap().iter().map(|label| (label - 13).max(0))).unwrap()
+    };
+    let graphs: Vec<Graph> =
+        molecules(24, (0..75).map(|index| index % 25).chain([200]), 20).into_iter().map(skew).collect();
+    let instruction_sets = [InstructionSet::Best, InstructionSet::Portable, InstructionSet::PortableWide];
+    for (series, instruction_set) in
+        [Series::Geometric, Series::Exponential, Series::Geometric].into_iter().zip(instruction_sets)
+    {
+        let tuning = tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(Route::Words), instruction_set));
+        let builder = on_cpu(&Kernel::builder().series(series).lambda(0.02)).tuning(tuning);
+        let report = verified(builder.clone(), tuning, &graphs);
+        assert!(
+            report.routes.iter().any(|used| used.route == Route::Words && used.pairs > 2000)
+                && routes(&report).len() > 1,
+            "{report:?}"
+        );
+        let cross = builder.build().unwrap().fit(&graphs[..70]).unwrap().cross(&graphs[70..75]).unwrap().report;
+        assert_unrepaired(&cross);
+        assert_eq!(routes(&cross), [Route::Words]);
+    }
+}
+
+#[test]
 fn the_planner_follows_the_fill() {
     let planned =
         |builder, labels| routes(&verified(on_cpu(&builder), Tuning::default(), &molecules(4, [90; 8], labels)));
@@ -125,7 +151,8 @@ fn auto_never_takes_a_software_adapter_or_opens_a_gpu_for_a_short_job() {
     #[cfg(feature = "gpu")]
     if let Some(gpu) = crate::devices::gpu() {
         let software = gpu.summary().software;
-        let report = report_of(Kernel::builder().gpu(gpu).threads(2), &molecules(7, [25; 400], 3));
+        let report =
+            report_of(Kernel::builder().attribute(Attribute::Degree).gpu(gpu).threads(2), &molecules(7, [25; 400], 3));
         assert_eq!(routes(&report).contains(&Route::GpuResident), !software, "{report:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! The CPU routes: packed strips, the sparse product graph, and the closed form.
+//! The CPU routes: packed strips, the sparse product graph, words of labels, and the closed form.
 
 pub(crate) mod closed_form;
 mod gates;
@@ -8,6 +8,7 @@ mod panel;
 mod sparse;
 mod strip;
 mod vectors;
+pub(crate) mod words;
 
 pub(crate) use sparse::Sparse;
 pub(super) use strip::Strips;

@@ -1,0 +1,115 @@
+//! Decides whether a job takes the words route, and spells its two lineups.
+
+use rayon::prelude::*;
+
+use super::Context;
+use super::lineup::Lineup;
+use super::method::Costs;
+use super::run::Job;
+use crate::backend::cpu::words::{MOST_VERTICES, Spelled, Vocabulary, Word, spell};
+use crate::backend::{Group, Member, Precision, Tile};
+use crate::prepare::Form;
+use crate::{Device, Route};
+
+/// Below this many graphs, even trying the route costs more than it could save.
+const FEWEST_GRAPHS: usize = 128;
+/// Graphs that are spelled to estimate the cost, and to find the common words.
+const TRIAL: usize = 6;
+const SAMPLE: usize = 96;
+/// Longer words are too many.
+const MOST_STEPS: usize = 6;
+
+/// How a lineup would be spelled.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spelling {
+    steps: usize,
+    words_a_graph: f64,
+}
+
+/// The common words of a lineup, and its groups in those terms.
+#[derive(Debug)]
+pub(super) struct Words {
+    pub vocabulary: Vocabulary,
+    groups: Vec<Option<Spelled>>,
+}
+
+/// Both sides of a job in the columns' vocabulary.
+pub(super) struct Lexicon<'a> {
+    pub columns: &'a Words,
+    rows: Option<Vec<Option<Spelled>>>,
+    /// Estimated nanoseconds of one core for the job's pairs.
+    pub cost: f64,
+}
+
+pub(super) fn can_be_spelled(member: &Member) -> bool {
+    member.graph.walker.form == Form::Symmetric && !member.graph.walker.signed && member.len() <= MOST_VERTICES
+}
+
+/// The words of about `count` members, spread over the lineup.
+fn sample(all: &Group, count: usize, steps: usize) -> Vec<Option<Vec<Word>>> {
+    let members: Vec<_> = all.members.iter().skip(all.len() / (2 * count)).step_by(all.len().div_ceil(count)).collect();
+    members.par_iter().map(|member| can_be_spelled(member).then(|| spell(member, 2 * steps)).flatten()).collect()
+}
+
+impl Spelling {
+    /// For a sorted lineup whose own Gram matrix would be faster by words.
+    pub fn plan(context: Context<'_>, all: &Group) -> Option<Self> {
+        let (similarity, runtime) = (&context.model.similarity, context.runtime);
+        let forced = runtime.tuning.route.map(|route| route == Route::Words);
+        let applies =
+            similarity.bandwidth == 0 && similarity.features.is_none() && context.model.options.edge_kernel.is_none();
+        let on_cpu =
+            runtime.device != Device::Gpu && context.pairwise_route().is_none() && !context.may_use_closed_form();
+        if !(applies && on_cpu && forced.unwrap_or(all.len() >= FEWEST_GRAPHS)) {
+            return None;
+        }
+        // The few tiles that need more steps than most take the packed route.
+        let slow = Group::of(all.members.get(all.len() * 3 / 4).cloned());
+        let method = context.method(Tile { rows: &slow, columns: &slow }, true, true);
+        if method.precision != Precision::Single || method.budget > MOST_STEPS {
+            return None;
+        }
+        let (steps, graphs) = (method.budget, all.len() as f64);
+        let counts: Vec<usize> = sample(all, TRIAL, steps).iter().flatten().map(Vec::len).collect();
+        let spelling = Self { steps, words_a_graph: counts.iter().sum::<usize>() as f64 / counts.len().max(1) as f64 };
+        let cost = spelling.cost(graphs + SAMPLE as f64, graphs * graphs / 2.0);
+        forced
+            .unwrap_or(2 * counts.len() > TRIAL && cost < 0.4 * Costs::of(all, all, steps).least())
+            .then_some(spelling)
+    }
+
+    /// Estimated nanoseconds of one core to spell `graphs` and to solve `pairs`.
+    fn cost(self, graphs: f64, pairs: f64) -> f64 {
+        graphs * 70.0 * self.words_a_graph + pairs * (20.0 + 0.07 * self.words_a_graph)
+    }
+}
+
+impl<'a> Lexicon<'a> {
+    pub fn new(context: Context<'_>, job: Job<'a>) -> Option<Self> {
+        let (spelling, known) = (job.columns.spelling?, job.columns.words.get());
+        let new_rows = if job.is_mirrored() { 0 } else { job.rows.firsts.len() };
+        let unspelled = new_rows + if known.is_some() { 0 } else { job.columns.firsts.len() };
+        if context.runtime.tuning.route.is_none() && spelling.cost(unspelled as f64, job.pairs() as f64) > job.cost() {
+            return None;
+        }
+        let groups = |lineup: &Lineup, vocabulary: &Vocabulary| {
+            let spelled = |group: &Group| {
+                group.members.iter().all(|member| can_be_spelled(member)).then(|| Spelled::new(group, vocabulary))
+            };
+            lineup.groups.par_iter().map(|group| spelled(group).flatten()).collect()
+        };
+        let columns = known.unwrap_or_else(|| {
+            let sample: Vec<_> = sample(&job.columns.all, SAMPLE, spelling.steps).into_iter().flatten().collect();
+            let vocabulary = Vocabulary::new(&sample, spelling.steps);
+            // Not inside `get_or_init`: a thread that blocked there could be one that this work waits for.
+            let words = Words { groups: groups(job.columns, &vocabulary), vocabulary };
+            job.columns.words.get_or_init(|| words)
+        });
+        let rows = (!job.is_mirrored()).then(|| groups(job.rows, &columns.vocabulary));
+        Some(Self { columns, rows, cost: 2.0 * spelling.cost(0.0, job.pairs() as f64) })
+    }
+
+    pub fn tile(&self, row: usize, column: usize) -> Option<(&Spelled, &Spelled)> {
+        self.rows.as_ref().unwrap_or(&self.columns.groups)[row].as_ref().zip(self.columns.groups[column].as_ref())
+    }
+}
