@@ -79,7 +79,8 @@ impl Layout {
                 Err(FileError::new(path.display(), format!("holds several {what} ({names}); give one")))
             }
         };
-        let marks = files.iter().filter(|file| is_tu_edges(file) || file.base() == "num-node-list.csv");
+        let marks =
+            files.iter().filter(|file| is_tu_edges(file) || file.base().eq_ignore_ascii_case("num-node-list.csv"));
         if let Some(mark) = at_most_one("data sets", marks.cloned().collect())? {
             let (format, prefix, extension) = match mark.has_extension(&["txt"]) {
                 true => (Format::Tu, &mark.name[..mark.name.len() - "A.txt".len()], "txt"),

@@ -42,7 +42,8 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     let jobs = || layouts.iter().zip(inputs.map(|(_, options)| options));
     jobs().try_for_each(|(layout, options)| options.check(layout, &layouts))?;
     let found = jobs().map(|(layout, options)| readers::read(layout, options)).collect::<Result<Vec<_>, _>>()?;
-    jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &found))?;
+    let all: Vec<_> = layouts.iter().zip(&found).collect();
+    jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &all))?;
     let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));
     let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
     if let Some((last, others)) = sets.split_last_mut() {

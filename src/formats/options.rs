@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::dataset::Found;
-use super::error::{FileError, Result, listed, quoted};
+use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
@@ -17,7 +17,7 @@ pub struct ReadOptions {
     pub vertex_table: Option<PathBuf>,
     /// A table of the graphs' names and classes, for any format.
     pub class_table: Option<PathBuf>,
-    /// The field that holds the class or numeric target; for OGB, the task's column from 0.
+    /// The field that holds the class or numeric target; for TU and OGB sets, its column from 0.
     pub class_field: Option<String>,
     /// The SDF field that names a molecule, in place of its title line.
     pub name_field: Option<String>,
@@ -83,12 +83,22 @@ const WEIGHTS: Scope = Scope {
     described: "adjacency matrices, edge tables and GraphML",
     covers: |input| (MATRICES.covers)(input) || (EDGE_FIELDS.covers)(input),
 };
-const CLASS_FIELDS: Scope = Scope {
-    described: "class tables, edge tables, SDF, GraphML and OGB",
-    covers: |input| input.class_table.is_some() || !matches!(input.format, Format::Tu | Format::Matrices),
+const CLASS_NAMES: Scope = Scope {
+    described: "class tables, edge tables, SDF and GraphML, and as a column's number to TU and OGB sets",
+    covers: |input| input.class_table.is_some() || (SDF.covers)(input) || (EDGE_FIELDS.covers)(input),
 };
+const CLASS_COLUMNS: Scope =
+    Scope { covers: |input| input.class_table.is_some() || input.format != Format::Matrices, ..CLASS_NAMES };
 
 impl ReadOptions {
+    pub(super) fn class_column(&self) -> Option<usize> {
+        self.class_field.as_ref()?.parse().ok()
+    }
+
+    fn class_scope(&self) -> Scope {
+        if self.class_column().is_some() { CLASS_COLUMNS } else { CLASS_NAMES }
+    }
+
     /// Refuses what is out of range or applies to none of the inputs, before any is read.
     pub(super) fn check(&self, own: &Layout, all: &[Layout]) -> Result<()> {
         if let Some(threshold) = self.threshold.filter(|threshold| !(0.0..f64::INFINITY).contains(threshold)) {
@@ -100,7 +110,7 @@ impl ReadOptions {
         let scopes = [
             ("--directed", self.directed == Some(true), NOT_SDF),
             ("--undirected", self.directed == Some(false), NOT_SDF),
-            ("--class-field", self.class_field.is_some(), CLASS_FIELDS),
+            ("--class-field", self.class_field.is_some(), self.class_scope()),
             ("--name-field", self.name_field.is_some(), SDF),
             ("--vertex-label-field", self.vertex_label_field.is_some(), VERTEX_FIELDS),
             ("--edge-label-field", self.edge_label_field.is_some(), EDGE_FIELDS),
@@ -121,14 +131,17 @@ impl ReadOptions {
     }
 
     /// Refuses what turned out to have nothing to act on in any of the inputs.
-    pub(super) fn check_found(&self, layout: &Layout, own: &Found, all: &[Found]) -> Result<(), FileError> {
-        let graphs = || all.iter().flat_map(|found| &found.graphs);
+    pub(super) fn check_found(&self, layout: &Layout, own: &Found, all: &[(&Layout, &Found)]) -> Result<()> {
+        let graphs = || all.iter().flat_map(|(_, found)| &found.graphs);
         let readable = || graphs().filter_map(|item| item.built.as_ref().ok());
         if readable().next().is_none() {
             // The graphs' own errors say more.
             return Ok(());
         }
-        if let Some(field) = self.class_field.as_ref().filter(|_| graphs().all(|item| item.target.is_none())) {
+        let has_it = |(layout, found): &(&Layout, &Found)| {
+            (self.class_scope().covers)(layout) && found.graphs.iter().any(|item| item.target.is_some())
+        };
+        if let Some(field) = self.class_field.as_ref().filter(|_| !all.iter().any(has_it)) {
             let (field, fields) = (quoted(field), listed(&own.graph_fields));
             return Err(layout.error(format!("has no field {field} for --class-field; it has {fields}")));
         }

@@ -26,7 +26,7 @@ pub struct GraphBuilder {
     attributes: Option<Array2<f64>>,
 }
 
-/// Marks an arc that only the reverse edge implies, so that it sorts after one that was listed.
+/// Marks an arc that only the reverse edge implies.
 const IMPLIED: u32 = 1 << 31;
 
 /// Why a list of edges is no graph. Where there is an `edge`, the problem completes "The edge …".
@@ -36,7 +36,6 @@ pub(crate) struct Flaw {
 }
 
 /// How the edges of an undirected graph were listed, loops aside.
-#[derive(Default)]
 pub(crate) struct Directions {
     /// The first edge whose reverse is not listed.
     pub one_way: Option<usize>,
@@ -98,38 +97,45 @@ impl GraphBuilder {
         let mut offsets = Vec::with_capacity(self.vertices + 1);
         let (mut targets, mut origins) = (Vec::with_capacity(listings.len()), Vec::with_capacity(listings.len()));
         let (mut label_conflict, mut attribute_conflict) = (None, None);
-        let mut directions = Directions::default();
+        let (mut first_one_way, mut two_way) = (usize::MAX, false);
         offsets.push(0);
         for (u, row) in starts.windows(2).enumerate() {
-            for repeats in listings[row[0]..row[1]].chunk_by(|a, b| a.0 == b.0) {
-                let (v, first) = (repeats[0].0, (repeats[0].1 & !IMPLIED) as usize);
+            for repeats in listings[row[0] as usize..row[1] as usize].chunk_by(|a, b| a.0 == b.0) {
+                let (v, mut origin) = (repeats[0].0, repeats[0].1);
+                let mut both_ways = false;
                 for &(_, listing) in &repeats[1..] {
-                    let other = (listing & !IMPLIED) as usize;
+                    let (first, other) = ((origin & !IMPLIED) as usize, (listing & !IMPLIED) as usize);
                     self.expect_one_weight(first, other)?;
-                    if listing & IMPLIED == 0 && differ(&self.labels, first, other) {
-                        label_conflict = Some((u, v as usize));
+                    both_ways |= (origin ^ listing) & IMPLIED != 0;
+                    if (origin | listing) & IMPLIED == 0 {
+                        if differ(&self.labels, first, other) {
+                            label_conflict = Some((u, v as usize));
+                        }
+                        if differ(&self.attributes, first, other) {
+                            attribute_conflict = Some((u, v as usize));
+                        }
                     }
-                    if listing & IMPLIED == 0 && differ(&self.attributes, first, other) {
-                        attribute_conflict = Some((u, v as usize));
-                    }
+                    // An arc takes its data from its own first listing, if it has one.
+                    origin = origin.min(listing);
                 }
-                match (repeats[0].1 & IMPLIED, repeats[repeats.len() - 1].1 & IMPLIED) {
-                    (0, IMPLIED) => directions.two_way = true,
-                    (IMPLIED, _) => directions.one_way = Some(directions.one_way.map_or(first, |edge| edge.min(first))),
-                    _ => {}
+                let origin = origin & !IMPLIED;
+                two_way |= both_ways;
+                if !both_ways && u != v as usize {
+                    first_one_way = first_one_way.min(origin as usize);
                 }
                 targets.push(v);
-                origins.push(first);
+                origins.push(origin);
             }
             offsets.push(targets.len() as u32);
         }
+        let one_way = Some(first_one_way).filter(|&edge| edge != usize::MAX && !self.directed);
         targets.shrink_to_fit();
         let graph = Graph {
             name: None,
             directed: self.directed,
             offsets,
             targets,
-            weights: self.weights.as_ref().map(|weights| origins.iter().map(|&edge| weights[edge]).collect()),
+            weights: self.weights.as_ref().map(|weights| origins.iter().map(|&edge| weights[edge as usize]).collect()),
             arc_labels: self.labels.as_ref().map(|rows| arc_table(rows, &origins, label_conflict)),
             arc_attributes: self.attributes.as_ref().map(|rows| arc_table(rows, &origins, attribute_conflict)),
             labels: None,
@@ -138,7 +144,7 @@ impl GraphBuilder {
             start: None,
             stop: None,
         };
-        Ok((graph, directions))
+        Ok((graph, Directions { one_way, two_way }))
     }
 
     fn check(&self) -> Result<(), Flaw> {
@@ -171,6 +177,7 @@ impl GraphBuilder {
         }
     }
 
+    #[inline]
     fn expect_one_weight(&self, first: usize, other: usize) -> Result<(), Flaw> {
         match &self.weights {
             Some(weights) if weights[first] != weights[other] => {
@@ -183,30 +190,40 @@ impl GraphBuilder {
         }
     }
 
-    /// Where each vertex's listings start, and the listings as sorted (target, edge).
-    fn listings_by_source(&self) -> (Vec<usize>, Vec<(u32, u32)>) {
-        let each_listing = |visit: &mut dyn FnMut(usize, usize, u32)| {
-            for (edge, &(u, v)) in self.edges.iter().enumerate() {
-                visit(u, v, edge as u32);
-                if !self.directed && u != v {
-                    visit(v, u, edge as u32 | IMPLIED);
-                }
-            }
+    /// Where each vertex's listings start, and the listings as (target, edge) by target. Two counting sorts
+    /// leave nothing to compare.
+    fn listings_by_source(&self) -> (Vec<u32>, Vec<(u32, u32)>) {
+        let mirrored = |u: usize, v: usize| !self.directed && u != v;
+        let (mut sources, mut targets) = (vec![0; self.vertices + 1], vec![0; self.vertices + 1]);
+        for &(u, v) in &self.edges {
+            sources[u] += 1;
+            targets[v] += 1;
+            sources[v] += u32::from(mirrored(u, v));
+            targets[u] += u32::from(mirrored(u, v));
+        }
+        // Each count becomes the end of its bucket, and falls to the start as the bucket fills.
+        for vertex in 0..self.vertices {
+            sources[vertex + 1] += sources[vertex];
+            targets[vertex + 1] += targets[vertex];
+        }
+        let put = |ends: &mut [u32], listings: &mut [(u32, u32)], bucket: usize, other: usize, edge: u32| {
+            ends[bucket] -= 1;
+            listings[ends[bucket] as usize] = (other as u32, edge);
         };
-        let mut starts = vec![0; self.vertices + 1];
-        each_listing(&mut |u, _, _| starts[u + 1] += 1);
-        for u in 0..self.vertices {
-            starts[u + 1] += starts[u];
+        let mut by_target = vec![(0, 0); sources[self.vertices] as usize];
+        let mut by_source = by_target.clone();
+        for (edge, &(u, v)) in self.edges.iter().enumerate().rev() {
+            put(&mut targets, &mut by_target, v, u, edge as u32);
+            if mirrored(u, v) {
+                put(&mut targets, &mut by_target, u, v, edge as u32 | IMPLIED);
+            }
         }
-        let (mut next, mut listings) = (starts.clone(), vec![(0, 0); starts[self.vertices]]);
-        each_listing(&mut |u, v, edge| {
-            listings[next[u]] = (v as u32, edge);
-            next[u] += 1;
-        });
-        for row in starts.windows(2) {
-            listings[row[0]..row[1]].sort_unstable_by_key(|&(v, edge)| u64::from(v) << 32 | u64::from(edge));
+        for (v, bucket) in targets.windows(2).enumerate().rev() {
+            for &(u, edge) in by_target[bucket[0] as usize..bucket[1] as usize].iter().rev() {
+                put(&mut sources, &mut by_source, u as usize, v, edge);
+            }
         }
-        (starts, listings)
+        (sources, by_source)
     }
 }
 
@@ -218,7 +235,8 @@ fn differ<T: PartialEq>(table: &Option<Array2<T>>, first: usize, other: usize) -
     table.as_ref().is_some_and(|rows| rows.row(first) != rows.row(other))
 }
 
-fn arc_table<T: Copy>(rows: &Array2<T>, origins: &[usize], conflict: Option<(usize, usize)>) -> ArcTable<T> {
-    let rows = Array2::from_shape_fn((origins.len(), rows.ncols()), |(arc, column)| rows[(origins[arc], column)]);
+fn arc_table<T: Copy>(rows: &Array2<T>, origins: &[u32], conflict: Option<(usize, usize)>) -> ArcTable<T> {
+    let rows =
+        Array2::from_shape_fn((origins.len(), rows.ncols()), |(arc, column)| rows[(origins[arc] as usize, column)]);
     ArcTable { rows, conflict }
 }

@@ -30,10 +30,14 @@ fn tu() {
         ("x_graph_indicator.txt", "0\n0\n1\n1\n", 1, "ids count from 1"),
         ("x_graph_indicator.txt", "1\n1\n4000000000\n2\n", 3, "number the graphs"),
         ("x_node_labels.txt", "1\n2\n3\n", 3, "x_graph_indicator.txt calls for 4"),
+        ("x_graph_labels.txt", "class\n1\n0\n", 1, "not a number like the others"),
+        ("x_edge_attributes.txt", "\"\"\n1\n", 1, "number is missing"),
         ("x_edge_attributes.txt", "1\nnan\n", 2, "not a finite number"),
     ] {
         assert_refused(&set, name, text, Some(line), says);
     }
+    let spare_class = Folder::with(&[set[0], set[1], ("x_graph_labels.txt", "1\n0\n1\n")]).data();
+    assert_says(&spare_class.notes[0], &["3 classes", "after 2"]);
     assert_refused(&[set[0], ("x_graph_labels.txt", "1\n")], set[1].0, set[1].1, Some(3), "lists only 1");
 }
 
@@ -58,8 +62,8 @@ fn edge_tables() {
             4,
             "the edge \"b\", \"a\" has two weights, 1 and 2; keep one, or use --directed",
         ),
-        ("g,a,b,0,5\n", 2, "5 cells under 4 headings"),
-        ("g,a,b\n", 2, "3 cells under 4 headings"),
+        ("g,a,b,0,5\n", 2, "5 columns under 4 headings"),
+        ("g,a,b\n", 2, "3 columns under 4 headings"),
         ("Total,,,7\n", 2, "nothing under \"source\""),
         ("g,\"a\nb\",c,x\n", 2, "not a number"),
         ("g,a,b,1\ng,a,c,\"1\ng,a,d,1\n", 3, "never closed"),

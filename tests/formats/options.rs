@@ -24,6 +24,7 @@ fn an_option_for_another_format_is_refused_by_name() {
         ("e.csv", "--threshold 0.1"),
         ("e.csv", "--elements"),
         ("e.csv", "--edge-label-field kind"),
+        ("x.sdf --against .", "--class-field potency"),
         ("e.csv --against x.sdf", "--keep-diagonal"),
     ] {
         let refusal = folder.susan(&format!("gram {data} {option} -o out.npy")).unwrap_err();

@@ -78,3 +78,29 @@ fn graphml_gives_directions_defaults_entities_and_several_graphs() {
     assert_eq!(labels(&data.graphs[0]), labels(&expected));
     assert!(!folder.data_with(|o| o.directed = Some(false)).graphs[0].is_directed());
 }
+
+#[test]
+fn names_that_look_alike_are_kept_apart_and_noted() {
+    for other in ["Café", "café.", "cafe\u{301}", "ｃafé"] {
+        let text = format!("graph,source,target,label\ncafé,1,2,café\n{other},1,2,{other}\n");
+        let data = Folder::with(&[("edges.csv", &text)]).data();
+        assert_eq!(names(&data), ["café", other]);
+        assert_says(data.notes.concat(), &["two graphs", "two labels"]);
+    }
+}
+
+#[test]
+fn a_long_table_is_read_as_one_whatever_its_blocks_cut() {
+    // Every remark holds lines that would be rows of their own outside its quotes.
+    let row = |at: usize| format!("g{};vertex-{at};vertex-{};{at},5;\"\nx;1;2;3;\nx;1;2;3;\n\"\n", at % 3, at + 3);
+    let text = "graph;source;target;weight;remark\n".to_owned() + &(0..30_000).map(row).collect::<String>();
+    let folder = Folder::with(&[("edges.csv", &text)]);
+    let data = folder.data();
+    assert_eq!(names(&data), ["g0", "g1", "g2"]);
+    assert_eq!(edges(&data.graphs[1]), (0..10_000).map(|at| (at, at + 1, 3.0 * at as f64 + 1.5)).collect::<Vec<_>>());
+    for (last, says) in [("g;a;b;1.250;", "decimal mark"), ("g0;vertex-0;vertex-3;7;", "\"vertex-3\" has two weights")]
+    {
+        folder.write("edges.csv", text.clone() + last);
+        assert_says(folder.read("", &options(|_| {})).unwrap_err(), &["line 120002", says]);
+    }
+}

@@ -1,4 +1,4 @@
-//! A table of graphs' names and their classes.
+//! The graphs' classes or numeric targets, from a file of their own.
 
 use std::collections::HashMap;
 
@@ -6,8 +6,9 @@ use crate::formats::ReadOptions;
 use crate::formats::error::{Result, listed, quoted};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
-use crate::formats::syntax::{Sheet, field};
+use crate::formats::syntax::{Header, Records, field};
 
+/// A table of graphs' names and their classes.
 #[derive(Default)]
 pub(super) struct Classes {
     /// In the order of the table.
@@ -17,20 +18,21 @@ pub(super) struct Classes {
 
 impl Classes {
     pub fn read(table: &Entry, options: &ReadOptions) -> Result<Self> {
-        table.text(|text| {
-            let mut sheet = Sheet::open(text, &[&field::GRAPH, &field::OWN_NAME, &field::OWN_CLASS], "graph,class")?;
-            let (name, class) = columns(&mut sheet, options)?;
-            let mut classes = Self::default();
-            while sheet.rows.advance()? {
-                classes.add(&sheet, name, class).map_err(|problem| sheet.rows.error(problem))?;
+        table.text(|mut text| {
+            let mut header =
+                Header::read(&mut text, &[&field::GRAPH, &field::OWN_NAME, &field::OWN_CLASS], "graph,class")?;
+            let columns = columns(&mut header, options)?;
+            let (mut rows, mut classes) = (Records::new(text, header.separator, header.line), Self::default());
+            while rows.advance()? {
+                classes.add(&header, &rows, columns).map_err(|problem| rows.error(problem))?;
             }
             Ok(classes)
         })
     }
 
-    fn add(&mut self, sheet: &Sheet<'_>, name: usize, class: usize) -> Result<(), String> {
-        sheet.check_width()?;
-        let (name, class) = (cell::text(sheet.id(name)?)?, target(sheet, class)?);
+    fn add(&mut self, header: &Header, row: &Records<'_>, (name, class): (usize, usize)) -> Result<(), String> {
+        header.check_width(row)?;
+        let (name, class) = (cell::text(header.id(row, name)?)?, target(row, class)?);
         match self.by_name.insert(name.into(), class.clone()) {
             None => self.names.push(name.into()),
             Some(earlier) => expect_one_class(name, &earlier, &class)?,
@@ -43,22 +45,22 @@ impl Classes {
     }
 }
 
-fn columns(sheet: &mut Sheet<'_>, options: &ReadOptions) -> Result<(usize, usize)> {
-    let named_plainly =
-        [&field::GRAPH, &field::OWN_NAME].into_iter().find(|role| role.position(None, &sheet.headings).is_some());
-    let name = sheet.required(named_plainly.unwrap_or(&field::GRAPH))?;
-    let class = match (sheet.column(&field::OWN_CLASS, options.class_field.as_deref())?, &sheet.unused()[..]) {
-        (None, [only]) => sheet.column(&field::OWN_CLASS, Some(only))?,
+fn columns(header: &mut Header, options: &ReadOptions) -> Result<(usize, usize)> {
+    let present =
+        [&field::GRAPH, &field::OWN_NAME].into_iter().find(|role| role.position(None, &header.headings).is_some());
+    let name = header.required(present.unwrap_or(&field::GRAPH))?;
+    let class = match (header.column(&field::OWN_CLASS, options.class_field.as_deref())?, &header.unused()[..]) {
+        (None, [only]) => header.column(&field::OWN_CLASS, Some(only))?,
         (class, _) => class,
     };
-    let missing = || format!("has no column \"class\"; choose among {} with --class-field", listed(sheet.unused()));
-    Ok((name, class.ok_or_else(|| sheet.rows.error(missing()))?))
+    let missing = || format!("has no column \"class\"; choose among {} with --class-field", listed(header.unused()));
+    Ok((name, class.ok_or_else(|| header.error(missing()))?))
 }
 
 /// The class in a column of the current row. A number with a decimal comma gets a point.
-pub(super) fn target(sheet: &Sheet<'_>, column: usize) -> Result<String, String> {
-    let text = cell::text(sheet.rows.cell(column))?;
-    let is_number = text.contains(',') && Reals::between(sheet.rows.separator).finite(text.as_bytes()).is_ok();
+pub(super) fn target(row: &Records<'_>, column: usize) -> Result<String, String> {
+    let text = cell::text(row.cell(column))?;
+    let is_number = text.contains(',') && Reals::between(row.separator).finite(text.as_bytes()).is_ok();
     Ok(if is_number { text.replace(',', ".") } else { text.into() })
 }
 
@@ -67,4 +69,44 @@ pub(super) fn expect_one_class(graph: &str, earlier: &str, later: &str) -> Resul
         true => Ok(()),
         false => Err(format!("gives graph {} two classes, {}; keep one", quoted(graph), listed([earlier, later]))),
     }
+}
+
+/// A line for each graph and no header, as TU and OGB sets have it. Of several columns none is the class
+/// unless one is chosen.
+pub(super) fn by_line(file: &Entry, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Option<String>>> {
+    let mut rows: Vec<(usize, String)> = Vec::new();
+    file.text(|text| {
+        text.each_line(|number, line| {
+            let line = cell::text(line).map_err(|problem| file.error(problem).at(number))?;
+            rows.extend((!line.is_empty()).then(|| (number, line.replace('"', ""))));
+            Ok(())
+        })
+    })?;
+    let separators = [',', ';', '\t'];
+    let filled = |line: &str| line.trim_end_matches(separators).split(separators).count();
+    let width = rows.iter().map(|(_, line)| filled(line)).max().unwrap_or(1);
+    // Among several tasks, such a line is a graph that has none of them.
+    rows.retain(|(_, line)| width > 1 || line.is_empty() || !line.trim_matches(separators).is_empty());
+    let column = match options.class_column() {
+        Some(column) if column >= width => {
+            return Err(file.error(format!("has {width} columns, which --class-field counts from 0")));
+        }
+        None if width > 1 => {
+            notes.push(format!("{} has {width} columns; --class-field N takes column N as the class", file.file));
+            return Ok(vec![None; rows.len()]);
+        }
+        column => column.unwrap_or(0),
+    };
+    let targets =
+        || rows.iter().map(|(number, line)| (*number, line.split(separators).nth(column).unwrap_or("").trim()));
+    // A heading among numbers would shift every class by one graph.
+    if targets().any(|(_, target)| target.parse::<f64>().is_ok())
+        && let Some((number, word)) = targets().find(|(_, target)| !target.is_empty() && target.parse::<f64>().is_err())
+    {
+        return Err(file
+            .error(format!("{} is not a number like the others; correct or remove it", quoted(word)))
+            .at(number));
+    }
+    let is_known = |target: &str| !target.is_empty() && target.parse().map_or(true, f64::is_finite);
+    Ok(targets().map(|(_, target)| is_known(target).then(|| target.into())).collect())
 }

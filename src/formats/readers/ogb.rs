@@ -6,13 +6,14 @@ use std::ops::Range;
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use super::classes;
 use crate::formats::ReadOptions;
 use crate::formats::dataset::{Found, Item};
-use crate::formats::error::{Result, quoted};
+use crate::formats::error::Result;
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
 use crate::formats::source::Entry;
-use crate::formats::syntax::{Numbers, cell};
+use crate::formats::syntax::Numbers;
 use crate::limits::MAX_VERTICES;
 
 /// Molecules have this many features an atom and a bond. The first is the element or bond type, less 1.
@@ -37,48 +38,25 @@ struct Set {
 pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
     let set = Set::read(layout, options)?;
     let count = set.vertices.counts.len();
-    let targets = find(layout, "graph-label.csv").map(|file| targets(file, count, options)).transpose()?;
+    let (classes, mut notes) = (find(layout, "graph-label.csv"), Vec::new());
+    let targets = classes.map(|file| classes::by_line(file, options, &mut notes)).transpose()?;
+    if let Some((file, targets)) = classes.zip(targets.as_ref()).filter(|(_, targets)| targets.len() != count) {
+        return Err(file.error(format!("has {} rows for {count} graphs; export the files together", targets.len())));
+    }
     let item = |graph: usize| Item {
         name: graph.to_string(),
         target: targets.as_ref().and_then(|targets| targets[graph].clone()),
         built: set.graph(graph, options),
     };
-    Ok(Found::of((0..count).into_par_iter().map(item).collect()))
+    Ok(Found { notes, ..Found::of((0..count).into_par_iter().map(item).collect()) })
 }
 
 fn find<'a>(layout: &'a Layout, name: &str) -> Option<&'a Entry> {
-    layout.files.iter().find(|file| file.name == name)
+    layout.files.iter().find(|file| file.name.eq_ignore_ascii_case(name))
 }
 
 fn require<'a>(layout: &'a Layout, name: &str) -> Result<&'a Entry> {
     find(layout, name).ok_or_else(|| layout.error(format!("is an OGB set that lacks {name}.gz; add it")))
-}
-
-/// Of several tasks, none is the class unless one is chosen.
-fn targets(file: &Entry, graphs: usize, options: &ReadOptions) -> Result<Vec<Option<String>>> {
-    let not_a_column =
-        |field| file.error(format!("has no names; give --class-field a column from 0, not {}", quoted(field)));
-    let chosen =
-        options.class_field.as_ref().map(|field| field.parse().map_err(|_| not_a_column(field))).transpose()?;
-    let mut targets = Vec::new();
-    file.text(|text| {
-        text.each_line(|number, line| {
-            let failed = |problem: String| file.error(problem).at(number);
-            let cells: Vec<&[u8]> = line.split(|&byte| byte == b',').map(cell::trimmed).collect();
-            let target = match chosen.or((cells.len() == 1).then_some(0)).map(|task: usize| cells.get(task)) {
-                _ if line.trim_ascii().is_empty() => return Ok(()),
-                Some(Some(cell)) => cell::text(cell).map_err(failed)?,
-                Some(None) => return Err(failed(format!("has {} columns; --class-field counts from 0", cells.len()))),
-                None => "",
-            };
-            targets.push((!target.is_empty()).then(|| target.to_owned()));
-            Ok(())
-        })
-    })?;
-    match targets.len() {
-        rows if rows == graphs => Ok(targets),
-        rows => Err(file.error(format!("has {rows} rows for {graphs} graphs; export the files together"))),
-    }
 }
 
 impl Part {

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::classes;
 use crate::formats::ReadOptions;
 use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result};
@@ -9,7 +10,7 @@ use crate::formats::layout::Layout;
 use crate::formats::limits::MAX_EMPTY_GRAPHS;
 use crate::formats::listing::{Built, Listing};
 use crate::formats::source::Entry;
-use crate::formats::syntax::{Grouping, Groups, Number, Numbers, cell};
+use crate::formats::syntax::{Grouping, Groups, Number, Numbers};
 
 /// The ids in the file of vertices or of edges, and the data that go with its rows.
 struct Part {
@@ -29,7 +30,8 @@ struct Set {
 
 pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
     let classes = layout.file_ending("_graph_labels.txt").or(layout.file_ending("_graph_attributes.txt"));
-    let targets = classes.map(targets).transpose()?;
+    let mut notes = Vec::new();
+    let targets = classes.map(|file| classes::by_line(file, options, &mut notes)).transpose()?;
     let (edges, vertices) = rayon::join(
         || Part::read(layout, ("A", 2, "two vertex ids a line"), "edge", options),
         || Part::read(layout, ("graph_indicator", 1, "one graph id a line"), "node", options),
@@ -39,27 +41,20 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         refuse_decimal_commas(attributes, &edges.ids)?;
     }
     let count = count_graphs(&vertices.ids, classes.zip(targets.as_ref().map(Vec::len)))?;
+    if let Some((file, last)) =
+        classes.zip(vertices.ids.values.iter().max()).filter(|(_, last)| count > **last as usize)
+    {
+        notes
+            .push(format!("{} has {count} classes, so the graphs after {last} count as having no vertices", file.file));
+    }
     let (vertex_rows, places) = group_vertices(&vertices.ids, count);
     let set = Set { edge_rows: group_edges(&edges.ids, &vertices.ids.values)?, vertices, edges, places, vertex_rows };
     let item = |graph: usize| Item {
         name: (graph + 1).to_string(),
-        target: targets.as_ref().map(|targets| targets[graph].clone()),
+        target: targets.as_ref().and_then(|targets| targets[graph].clone()),
         built: set.graph(graph, options),
     };
-    Ok(Found::of((0..count).into_par_iter().map(item).collect()))
-}
-
-fn targets(file: &Entry) -> Result<Vec<String>> {
-    let mut targets = Vec::new();
-    file.text(|text| {
-        text.each_line(|number, line| {
-            let line = cell::text(line).map_err(|problem| file.error(problem).at(number))?;
-            let target = line.trim_end_matches([',', ';']).trim_matches('"');
-            targets.extend((!target.is_empty()).then(|| target.to_owned()));
-            Ok(())
-        })
-    })?;
-    Ok(targets)
+    Ok(Found { notes, ..Found::of((0..count).into_par_iter().map(item).collect()) })
 }
 
 impl Part {

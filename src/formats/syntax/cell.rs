@@ -19,8 +19,12 @@ pub(crate) fn separator_of(line: &[u8]) -> u8 {
 }
 
 /// Without the spaces and quotes around it.
-#[inline]
+#[inline(always)]
 pub(crate) fn trimmed(cell: &[u8]) -> &[u8] {
+    // Spaces and the quote are the lowest bytes of all.
+    if let ([b'#'..=u8::MAX, ..], [.., b'#'..=u8::MAX]) = (cell, cell) {
+        return cell;
+    }
     match cell.trim_ascii() {
         [b'"', inner @ .., b'"'] => inner.trim_ascii(),
         cell => cell,
@@ -68,7 +72,7 @@ pub(crate) fn element(symbol: &str) -> i64 {
 }
 
 /// Reads the real numbers of one file. Between semicolons they may have a decimal comma, if all of them do.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Reals {
     commas_allowed: bool,
     mark: Option<u8>,
@@ -77,6 +81,15 @@ pub(crate) struct Reals {
 impl Reals {
     pub fn between(separator: u8) -> Self {
         Self { commas_allowed: separator == b';', mark: None }
+    }
+
+    /// Whether two parts of a file have the same decimal mark, if both have one.
+    pub fn agrees_with(self, other: Self) -> bool {
+        self.mark.zip(other.mark).is_none_or(|(own, other)| own == other)
+    }
+
+    pub fn learn_from(&mut self, other: Self) {
+        self.mark = self.mark.or(other.mark);
     }
 
     /// NaN and the infinities too.

@@ -2,14 +2,15 @@
 
 pub(super) mod cell;
 pub(super) mod field;
+mod header;
 mod numbers;
 mod records;
 mod rows;
-mod sheet;
+
 mod text;
 
+pub(super) use header::Header;
 pub(super) use numbers::{Number, Numbers};
 pub(super) use records::Records;
 pub(super) use rows::{Grouping, Groups, LineNumbers};
-pub(super) use sheet::Sheet;
 pub(super) use text::Text;

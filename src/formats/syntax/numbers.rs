@@ -124,8 +124,8 @@ impl<T: Number> Numbers<T> {
         }
         self.lines.push(number);
         let (separator, mut flaw) = (self.separator, None);
-        let cells = line[..=last].trim_ascii().split(|&byte| byte == separator).map(cell::trimmed);
-        for cell in cells.filter(|cell| separator != b' ' || !cell.is_empty()) {
+        let cells = line[..=last].trim_ascii().split(|&byte| byte == separator);
+        for cell in cells.filter(|cell| separator != b' ' || !cell.is_empty()).map(cell::trimmed) {
             let value = T::read(cell, &mut self.reals);
             self.values.push(value.as_ref().copied().unwrap_or_default());
             flaw = flaw.or(value.err());
@@ -136,7 +136,7 @@ impl<T: Number> Numbers<T> {
         }
         match flaw {
             Some(problem) if !lenient => Err(self.error_at(row, problem)),
-            _ if found != self.width || found == 0 => Err(self.error_at(
+            _ if found != self.width => Err(self.error_at(
                 row,
                 format!(
                     "has {found} values where line {} has {}; give every line the same number, with decimal points",

@@ -24,18 +24,19 @@ pub(super) fn dialect(separator: u8) -> ReaderBuilder {
 impl<'a> Records<'a> {
     /// `lines_above` have been consumed from the text.
     pub fn new(text: Text<'a>, separator: u8, lines_above: usize) -> Self {
-        let (file, reader) = (text.file, dialect(separator).buffer_capacity(1 << 16).from_reader(text));
+        let (file, reader) = (text.file, dialect(separator).from_reader(text));
         Self { file, separator, line: lines_above, reader, record: ByteRecord::new(), lines_above }
     }
 
     /// Moves to the next row, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
         while self.reader.read_byte_record(&mut self.record).map_err(|error| FileError::unreadable(self.file, error))? {
             // Every line has its end, so only an open quote makes the parser look past the last one.
-            let (bytes, unclosed) = (self.record.as_slice(), self.reader.get_ref().has_ended());
-            let last_line = self.lines_above + self.reader.position().line() as usize - usize::from(!unclosed);
-            let breaks = if last_line > self.line + 1 { bytes.iter().filter(|&&byte| byte == b'\n').count() } else { 0 };
+            let (bytes, unclosed) = (self.record.as_slice(), self.has_ended());
+            let last_line = self.lines_read() + usize::from(unclosed);
+            let breaks =
+                if last_line > self.line + 1 { bytes.iter().filter(|&&byte| byte == b'\n').count() } else { 0 };
             self.line = last_line - breaks;
             if unclosed {
                 return Err(self.error("opens a quote that is never closed; close or remove it"));
@@ -50,12 +51,22 @@ impl<'a> Records<'a> {
         Ok(false)
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.reader.get_ref().has_ended()
+    }
+
+    #[inline]
+    pub fn lines_read(&self) -> usize {
+        self.lines_above + self.reader.position().line() as usize - 1
+    }
+
+    #[inline]
     pub fn width(&self) -> usize {
         self.record.len()
     }
 
     /// Empty past the end of the row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, column: usize) -> &[u8] {
         self.record.get(column).map_or(&[], cell::trimmed)
     }

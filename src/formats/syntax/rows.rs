@@ -53,6 +53,11 @@ impl Grouping {
         }
     }
 
+    /// For rows that are not numbered in succession.
+    pub fn push_rows(&mut self, graph: usize, rows: Range<usize>) {
+        self.runs.push((graph, rows));
+    }
+
     pub fn finish(mut self) -> Groups {
         rayon::slice::ParallelSliceMut::par_sort_by_key(&mut self.runs[..], |(graph, _)| *graph);
         Groups { runs: self.runs }

@@ -22,8 +22,28 @@ pub(crate) struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(file: &'a str, bytes: &'a mut dyn Read) -> Self {
-        let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+        Self::of_reader(
+            file,
+            Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)),
+        )
+    }
+
+    /// A block that another `Text` gave.
+    pub fn of_lines(file: &'a str, block: &[u8]) -> Self {
+        Self { block: block.into(), ..Self::of_reader(file, Box::new(io::empty())) }
+    }
+
+    fn of_reader(file: &'a str, reader: Box<dyn Read + 'a>) -> Self {
         Self { file, reader, longest_line: MAX_LINE_BYTES, block: Vec::new(), consumed: 0, unfinished: Vec::new() }
+    }
+
+    /// Moves the lines that come next into `block`, which is empty at the end.
+    pub fn take_block(&mut self, block: &mut Vec<u8>) -> Result<()> {
+        self.peek()?;
+        std::mem::swap(block, &mut self.block);
+        block.drain(..self.consumed);
+        self.consumed = self.block.len();
+        Ok(())
     }
 
     /// The lines that come next, without consuming them. Empty at the end.

@@ -1,49 +1,67 @@
 //! Numbers for ids of any spelling.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::graph::label;
 
 /// Numbers names in the order in which they first appear.
 #[derive(Default)]
 pub(super) struct Names {
-    pub list: Vec<Box<[u8]>>,
-    numbers: HashMap<Box<[u8]>, usize, rustc_hash::FxBuildHasher>,
-    latest: usize,
+    pub list: Vec<String>,
+    numbers: FxHashMap<String, usize>,
 }
 
 impl Names {
-    #[inline]
-    pub fn number(&mut self, name: &[u8]) -> usize {
-        if self.list.get(self.latest).is_none_or(|latest| **latest != *name) {
-            self.latest = self.numbers.get(name).copied().unwrap_or_else(|| {
-                self.numbers.insert(name.into(), self.list.len());
-                self.list.push(name.into());
-                self.list.len() - 1
-            });
-        }
-        self.latest
+    pub fn number(&mut self, name: &str) -> usize {
+        self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.numbers.insert(name.into(), self.list.len());
+            self.list.push(name.into());
+            self.list.len() - 1
+        })
     }
 }
 
-/// A vertex's id. One of up to seven bytes is held in place behind a marking 1, which saves a look-up.
+/// The text behind some hashes.
+pub(super) type Spellings = FxHashMap<u64, Box<[u8]>>;
+
+/// A vertex's id. Up to seven bytes are held as they are behind a marking 1, and more as a 63-bit hash,
+/// so that threads need no shared dictionary.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct VertexId(u64);
 
-/// Marks the number of a longer id.
-const LONG: u64 = 1 << 63;
+const HASHED: u64 = 1 << 63;
 
 impl VertexId {
     #[inline]
-    pub fn new(id: &[u8], long: &mut Names) -> Self {
+    pub fn new(id: &[u8], spellings: &mut Spellings) -> Self {
         match id.len() {
             0..8 => Self(id.iter().fold(1, |packed, &byte| packed << 8 | u64::from(byte))),
-            _ => Self(LONG | long.number(id) as u64),
+            _ => Self::hashed(id, spellings),
         }
     }
 
-    pub fn spelling(self, long: &Names) -> Vec<u8> {
-        match self.0 & LONG {
+    fn hashed(id: &[u8], spellings: &mut Spellings) -> Self {
+        let hash = HASHED | label::hash_of(id);
+        spellings.entry(hash).or_insert_with(|| id.into());
+        Self(hash)
+    }
+
+    pub fn spelling(self, spellings: &Spellings) -> Vec<u8> {
+        match self.0 & HASHED {
             0 => self.0.to_be_bytes().into_iter().skip_while(|&byte| byte == 0).skip(1).collect(),
-            _ => long.list[(self.0 ^ LONG) as usize].to_vec(),
+            _ => spellings[&self.0].to_vec(),
         }
     }
+}
+
+/// Two different names that a person would take for one.
+pub(super) fn look_alikes<'a>(names: impl Iterator<Item = &'a str>) -> Option<[&'a str; 2]> {
+    let mut seen = BTreeMap::new();
+    names.filter(|name| name.parse::<i64>().is_err()).find_map(|name| {
+        let plain: String = name.trim_end_matches('.').nfkc().filter(|letter| !letter.is_control()).collect();
+        seen.insert(plain.to_lowercase(), name).filter(|&other| other != name).map(|other| [other, name])
+    })
 }

@@ -1,12 +1,13 @@
 //! A table with a row for each edge, and perhaps another with a row for each vertex.
 
 mod ids;
-mod scan;
+mod piece;
+mod table;
 
-use ids::VertexId;
+use ids::{VertexId, look_alikes};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use scan::{Scan, Table};
+use table::{Graphs, Table};
 
 use super::Classes;
 use crate::formats::ReadOptions;
@@ -17,8 +18,8 @@ use crate::formats::listing::{Built, Listing, column};
 use crate::formats::syntax::cell;
 
 struct Set {
-    scan: Scan,
-    vertices: Table<1>,
+    graphs: Graphs,
+    vertices: Option<Table<1>>,
     edges: Table<2>,
 }
 
@@ -28,103 +29,120 @@ type Places = FxHashMap<VertexId, usize>;
 /// Graphs are in the order of the class table, then the vertex table, then the edge table: the earlier
 /// ones can list graphs that the later ones cannot.
 pub(super) fn read(layout: &Layout, classes: Option<&Classes>, options: &ReadOptions) -> Result<Found> {
-    let mut scan = Scan::default();
+    let mut graphs = Graphs::default();
     for name in classes.iter().flat_map(|classes| &classes.names) {
-        scan.graphs.number(name.as_bytes());
+        graphs.names.number(name);
     }
-    let vertices =
-        layout.vertex_table.as_ref().map(|file| file.text(|text| scan.vertices(text, options))).transpose()?;
-    let edges = layout.files[0].text(|text| scan.edges(text, options))?;
-    let set = Set { scan, vertices: vertices.unwrap_or_default(), edges };
-    let item = |places: &mut Places, (graph, name): (usize, &[u8])| Item {
-        name: String::from_utf8_lossy(name).into(),
-        target: set.scan.targets.get(&graph).cloned(),
+    let vertices = layout.vertex_table.as_ref();
+    let vertices = vertices.map(|file| file.text(|text| Table::of_vertices(text, &mut graphs, options))).transpose()?;
+    let edges = layout.files[0].text(|text| Table::of_edges(text, &mut graphs, options))?;
+    let set = Set { graphs, vertices, edges };
+    let item = |places: &mut Places, (graph, name): (usize, &String)| Item {
+        name: name.clone(),
+        target: set.graphs.targets.get(&graph).cloned(),
         built: set.graph(graph, places, options),
     };
-    let names = set.scan.graphs.list.par_iter().map(|name| &**name);
-    let mut found = Found::of(names.enumerate().map_init(Places::default, item).collect());
-    found.note_unused(&set.edges.file, &set.edges.unused);
-    found.note_unused(&set.vertices.file, &set.vertices.unused);
+    let mut found = Found::of(set.graphs.names.list.par_iter().enumerate().map_init(Places::default, item).collect());
+
+    note_look_alikes(&mut found, set.edges.file(), "graphs", set.graphs.names.list.iter().map(String::as_str));
+    note_table(&mut found, &set.edges);
+    set.vertices.iter().for_each(|table| note_table(&mut found, table));
     let is_empty = |item: &&Item| item.built.as_ref().is_ok_and(|built| built.graph.vertex_count() == 0);
     let empty: Vec<&String> = found.graphs.iter().filter(is_empty).map(|item| &item.name).collect();
     if !empty.is_empty() {
         found.notes.push(format!("only the class table lists {}, so these have no vertices", listed(empty)));
     }
-    Ok(Found { graph_fields: set.edges.headings, ..found })
+    Ok(Found { graph_fields: set.edges.columns.header.headings, ..found })
+}
+
+fn note_table<const ENDS: usize>(found: &mut Found, table: &Table<ENDS>) {
+    found.note_unused(table.file(), table.columns.header.unused());
+    note_look_alikes(found, table.file(), "labels", table.text_labels().into_iter());
+}
+
+fn note_look_alikes<'a>(found: &mut Found, file: &str, what: &str, names: impl Iterator<Item = &'a str>) {
+    let note = |pair| format!("{file}: {} count as two {what}; if they are one, spell them alike", listed(pair));
+    found.notes.extend(look_alikes(names).map(note));
 }
 
 impl Set {
     fn graph(&self, graph: usize, places: &mut Places, options: &ReadOptions) -> Result<Built> {
-        if let Some(flaw) = self.scan.flaws.get(&graph) {
+        if let Some(flaw) = self.graphs.flaws.get(&graph) {
             return Err(flaw.clone());
         }
-        let (vertices, rows) = (self.listed_vertices(graph, places)?, self.edges.groups.rows(graph));
-        let mut edges = Vec::with_capacity(rows.len());
-        for &row in &rows {
-            let ends = self.edges.ids[row];
-            let [u, v] = ends.map(|id| {
-                let next = places.len();
-                *places.entry(id).or_insert(next)
-            });
-            if places.len() > vertices.len() && self.vertices.has_data() {
-                let (id, file) = (self.spelled(ends[usize::from(u < vertices.len())]), &self.vertices.file);
-                return Err(self.edges.error_at(row, format!("names vertex {id}, which {file} lacks; add it there")));
-            }
-            edges.push((u, v));
+        places.clear();
+        // Clearing takes as long as the largest graph so far needs.
+        places.shrink_to(1024);
+        let vertices = self.vertices.as_ref().map_or(Ok(Vec::new()), |table| listed_vertices(table, graph, places))?;
+        let rows = self.edges.groups.rows(graph);
+        let mut place = |id: VertexId| {
+            let next = places.len();
+            *places.entry(id).or_insert(next)
+        };
+        let edges: Vec<_> = rows.iter().map(|&row| self.edges.ids(row)).map(|[u, v]| (place(u), place(v))).collect();
+        if let Some(table) = self.vertices.as_ref().filter(|table| table.has_data())
+            && let Some(edge) = edges.iter().position(|&(u, v)| u.max(v) >= vertices.len())
+        {
+            let id = quoted(&self.edges.spellings(rows[edge])[usize::from(edges[edge].0 < vertices.len())]);
+            let problem = format!("names vertex {id}, which {} lacks; add it there", table.file());
+            return Err(self.edges.error_at(rows[edge], problem));
         }
         let listing = Listing {
             vertices: places.len(),
-            edges,
             directed: options.directed,
             weights: self.edges.weights(&rows),
             edge_labels: self.edges.labels(&rows),
             edge_attributes: self.edges.attributes(&rows),
-            labels: if options.label_by_id {
-                Some(column(self.ids_as_labels(places, options)?))
-            } else {
-                self.vertices.labels(&vertices)
+            labels: match options.label_by_id {
+                true => Some(column(self.ids_as_labels(&vertices, rows.iter().copied().zip(&edges), options)?)),
+                false => self.vertices.as_ref().and_then(|table| table.labels(&vertices)),
             },
-            attributes: self.vertices.attributes(&vertices),
+            attributes: self.vertices.as_ref().and_then(|table| table.attributes(&vertices)),
+            edges,
         };
         listing.build(options, |edge| match edge.map(|edge| rows[edge]) {
-            Some(row) => self
-                .edges
-                .error_at(row, format!("the edge {}", self.edges.ids[row].map(|id| self.spelled(id)).join(", "))),
-            None => FileError::new(&self.edges.file, format!("graph {}", quoted(&self.scan.graphs.list[graph]))),
+            Some(row) => self.edges.error_at(row, format!("the edge {}", listed(self.edges.spellings(row)))),
+            None => FileError::new(self.edges.file(), format!("graph {}", quoted(&self.graphs.names.list[graph]))),
         })
     }
 
-    /// Numbers the vertices that the vertex table lists, and returns the row of each.
-    fn listed_vertices(&self, graph: usize, places: &mut Places) -> Result<Vec<usize>> {
-        places.clear();
-        // Clearing takes as long as the largest graph so far needs.
-        places.shrink_to(1024);
-        let (table, mut distinct) = (&self.vertices, Vec::new());
-        for row in table.groups.rows(graph) {
-            let [id] = table.ids[row];
-            let data = |row: usize| (table.labels(&[row]), table.attributes(&[row]));
-            match distinct.get(*places.entry(id).or_insert(distinct.len())) {
-                None => distinct.push(row),
-                Some(&first) if data(first) == data(row) => {}
-                Some(_) => {
-                    let problem = format!("lists vertex {} again, with other data; keep one row", self.spelled(id));
-                    return Err(table.error_at(row, problem));
+    /// From the `vertices`' rows, and then from the row of the edge that first names each other vertex.
+    fn ids_as_labels<'a>(
+        &self,
+        vertices: &[usize],
+        edges: impl Iterator<Item = (usize, &'a (usize, usize))>,
+        options: &ReadOptions,
+    ) -> Result<Vec<i64>> {
+        fn label<const ENDS: usize>(table: &Table<ENDS>, row: usize, end: usize, elements: bool) -> Result<i64> {
+            cell::vertex_label(&table.spellings(row)[end], elements).map_err(|problem| table.error_at(row, problem))
+        }
+        let listed =
+            self.vertices.iter().flat_map(|table| vertices.iter().map(|&row| label(table, row, 0, options.elements)));
+        let mut labels = listed.collect::<Result<Vec<_>>>()?;
+        for (row, &(u, v)) in edges {
+            for (end, place) in [u, v].into_iter().enumerate() {
+                if place == labels.len() {
+                    labels.push(label(&self.edges, row, end, options.elements)?);
                 }
             }
         }
-        Ok(distinct)
-    }
-
-    fn ids_as_labels(&self, places: &Places, options: &ReadOptions) -> Result<Vec<i64>> {
-        let mut labels = vec![0; places.len()];
-        for (id, &place) in places {
-            let label = cell::vertex_label(&id.spelling(&self.scan.long_ids), options.elements);
-            labels[place] = label.map_err(|problem| FileError::new(&self.edges.file, problem))?;
-        }
         Ok(labels)
     }
+}
 
-    fn spelled(&self, id: VertexId) -> String {
-        quoted(id.spelling(&self.scan.long_ids))
+/// Numbers the vertices that the vertex table lists, and returns the row of each.
+fn listed_vertices(table: &Table<1>, graph: usize, places: &mut Places) -> Result<Vec<usize>> {
+    let mut distinct = Vec::new();
+    for row in table.groups.rows(graph) {
+        let data = |row: usize| (table.labels(&[row]), table.attributes(&[row]));
+        match distinct.get(*places.entry(table.ids(row)[0]).or_insert(distinct.len())) {
+            None => distinct.push(row),
+            Some(&first) if data(first) == data(row) => {}
+            Some(_) => {
+                let id = listed(table.spellings(row));
+                return Err(table.error_at(row, format!("lists vertex {id} again, with other data; keep one row")));
+            }
+        }
     }
+    Ok(distinct)
 }

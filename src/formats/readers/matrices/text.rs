@@ -6,6 +6,7 @@ use ndarray::Array2;
 use crate::formats::error::{Result, quoted};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
+use crate::formats::syntax::field::{SOURCE, TARGET};
 use crate::formats::syntax::{Records, Text};
 
 pub(super) struct Table {
@@ -71,6 +72,7 @@ impl Grid {
                 let has_corner = top.len() < width || !self.is_number(top[0]);
                 let numbered = left[0].is_empty()
                     && above == &left[1..]
+                    && above.iter().all(|id| cell::whole(id).is_ok())
                     && self.rows.get(1).and_then(|row| row.get(1)).is_some_and(|cell| self.is_number(cell));
                 let named = has_corner && (numbered || self.are_names(above) && self.are_names(&left[1..]));
                 Some(if named { (1, 1) } else { (0, 0) })
@@ -86,7 +88,6 @@ impl Grid {
 pub(crate) fn looks_like_matrix(file: &Entry) -> Result<bool> {
     let grid = file.text(|text| Grid::read(text, false))?;
     let is_edge_header = |row: &ByteRecord| {
-        use crate::formats::syntax::field::{SOURCE, TARGET};
         let headings: Vec<_> = row.iter().map(String::from_utf8_lossy).collect();
         SOURCE.position(None, &headings).is_some() && TARGET.position(None, &headings).is_some()
     };
@@ -109,7 +110,10 @@ impl Table {
             return Err(file.error(problem).at(line));
         }
         let Some((above, beside)) = margins else {
-            let problem = format!("has {} rows of {width} cells; an adjacency matrix is square", grid.rows.len());
+            let problem = format!(
+                "has {} rows of {width} cells; an adjacency matrix is square, so keep only it and its regions' names",
+                grid.rows.len()
+            );
             return Err(file.error(problem).at(grid.lines[grid.lines.len() - 1]));
         };
         let (side, mut reals) = (width - beside, Reals::between(grid.separator));

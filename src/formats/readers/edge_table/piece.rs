@@ -1,0 +1,129 @@
+//! One block of a table's lines, as columns. Blocks are read side by side, so a piece knows neither the
+//! graphs' numbers nor the lines above it.
+
+use super::ids::{Spellings, VertexId};
+use crate::formats::error::{FileError, Result};
+use crate::formats::readers::classes;
+use crate::formats::syntax::cell::{self, Reals};
+use crate::formats::syntax::{Header, LineNumbers, Records, Text};
+use crate::graph::label;
+
+/// Where a table has what. Each row has `ENDS` vertex ids.
+pub(super) struct Columns<const ENDS: usize> {
+    pub header: Header,
+    pub graph: usize,
+    pub ids: [usize; ENDS],
+    pub weight: Option<usize>,
+    pub label: Option<usize>,
+    pub attributes: Vec<usize>,
+    pub class: Option<usize>,
+    /// Whether vertex labels are element symbols.
+    pub elements: bool,
+}
+
+/// The good rows of a block.
+#[derive(Default)]
+pub(super) struct Piece<const ENDS: usize> {
+    pub ids: Vec<[VertexId; ENDS]>,
+    pub weights: Vec<f64>,
+    pub labels: Vec<i64>,
+    pub attributes: Vec<f64>,
+    pub lines: LineNumbers,
+    pub long_ids: Spellings,
+    pub text_labels: Spellings,
+}
+
+/// A piece, with what is needed to join it to those before.
+#[derive(Default)]
+pub(super) struct Parsed<const ENDS: usize> {
+    pub piece: Piece<ENDS>,
+    /// Rows of one graph in succession: where its name ends in `names`, and the first row.
+    pub runs: Vec<(usize, usize)>,
+    pub names: String,
+    /// Each class that differs from the one before, with its run and line.
+    pub classes: Vec<(usize, usize, String)>,
+    /// The first bad row of each run that has one, with its line.
+    pub flaws: Vec<(usize, usize, String)>,
+    /// What ended the block early.
+    pub failure: Option<FileError>,
+    /// Whether the block ends within a quoted cell.
+    pub open_quote: bool,
+    pub line_count: usize,
+    pub reals: Reals,
+}
+
+impl<const ENDS: usize> Parsed<ENDS> {
+    pub fn new(block: &[u8], columns: &Columns<ENDS>, reals: Reals) -> Self {
+        let header = &columns.header;
+        let mut rows = Records::new(Text::of_lines(&header.file, block), header.separator, 0);
+        let mut parsed = Self { reals, ..Self::default() };
+        parsed.failure = parsed.read(&mut rows, columns).err();
+        (parsed.open_quote, parsed.line_count) = (parsed.failure.is_some() && rows.has_ended(), rows.lines_read());
+        let piece = &mut parsed.piece;
+        piece.ids.shrink_to_fit();
+        piece.weights.shrink_to_fit();
+        piece.labels.shrink_to_fit();
+        parsed
+    }
+
+    fn read(&mut self, rows: &mut Records<'_>, columns: &Columns<ENDS>) -> Result<()> {
+        let mut latest = Vec::new();
+        while rows.advance()? {
+            let name = columns.header.id(rows, columns.graph).map_err(|problem| rows.error(problem))?;
+            // Names are short, so comparing them here beats a call to memcmp.
+            if name.len() != latest.len() || name.iter().zip(&latest).any(|(a, b)| a != b) {
+                if columns.header.is_repeated_by(rows) {
+                    return Err(rows.error("repeats the header; remove the line"));
+                }
+                self.names.push_str(cell::text(name).map_err(|problem| rows.error(problem))?);
+                self.runs.push((self.names.len(), self.piece.ids.len()));
+                name.clone_into(&mut latest);
+            }
+            if let Err(problem) = self.add_row(rows, columns) {
+                let run = self.runs.len() - 1;
+                self.piece.attributes.truncate(self.piece.ids.len() * columns.attributes.len());
+                if self.flaws.last().is_none_or(|flaw| flaw.0 != run) {
+                    self.flaws.push((run, rows.line, problem));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, row: &Records<'_>, columns: &Columns<ENDS>) -> Result<(), String> {
+        let piece = &mut self.piece;
+        columns.header.check_width(row)?;
+        let mut ids = [VertexId::default(); ENDS];
+        for (id, &column) in ids.iter_mut().zip(&columns.ids) {
+            *id = VertexId::new(columns.header.id(row, column)?, &mut piece.long_ids);
+        }
+        let weight = match columns.weight {
+            Some(column) => Some(self.reals.finite(row.cell(column))?),
+            None => None,
+        };
+        for &column in &columns.attributes {
+            piece.attributes.push(self.reals.finite(row.cell(column))?);
+        }
+        if let Some(column) = columns.class {
+            let (run, class) = (self.runs.len() - 1, classes::target(row, column)?);
+            if !class.is_empty() && self.classes.last().is_none_or(|latest| latest.0 != run || latest.2 != class) {
+                self.classes.push((run, row.line, class));
+            }
+        }
+        // Nothing can fail after the label, so all columns keep one length.
+        if let Some(text) = columns.label.map(|column| row.cell(column)) {
+            let code = if ENDS == 1 { cell::vertex_label(text, columns.elements) } else { cell::edge_label(text) }?;
+            if label::is_text(code) {
+                piece.text_labels.entry(code as u64).or_insert_with(|| text.into());
+            }
+            piece.labels.push(code);
+        }
+        if let Some(weight) = weight {
+            piece.weights.push(weight);
+        }
+        piece.ids.push(ids);
+        piece.lines.push(row.line);
+        Ok(())
+    }
+}

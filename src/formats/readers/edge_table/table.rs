@@ -1,0 +1,225 @@
+//! An edge or vertex table: its blocks are parsed in parallel and joined in order.
+
+use std::collections::BTreeSet;
+
+use ndarray::Array2;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::ids::{Names, VertexId};
+use super::piece::{Columns, Parsed, Piece};
+use crate::formats::ReadOptions;
+use crate::formats::error::{FileError, Result};
+use crate::formats::listing::column;
+use crate::formats::readers::classes;
+use crate::formats::syntax::cell::Reals;
+use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
+
+/// Blocks that are held as text at a time.
+const BATCH: usize = 64;
+/// A row is known by its piece, above its position in this many bits.
+const ROW_BITS: u32 = usize::BITS / 2;
+
+/// What the tables of one set say about its graphs.
+#[derive(Default)]
+pub(super) struct Graphs {
+    pub names: Names,
+    pub targets: FxHashMap<usize, String>,
+    /// The first bad row of each graph that has one.
+    pub flaws: FxHashMap<usize, FileError>,
+}
+
+pub(super) struct Table<const ENDS: usize> {
+    pub columns: Columns<ENDS>,
+    pub groups: Groups,
+    /// Each with the number of lines above it.
+    pieces: Vec<(Piece<ENDS>, usize)>,
+}
+
+impl Table<2> {
+    pub fn of_edges(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+        let example = "graph,source,target, or else only a square matrix of numbers";
+        let mut header = Header::read(&mut text, &[&field::GRAPH, &field::SOURCE, &field::TARGET], example)?;
+        // Only one of two sets needs the class field, so its absence is judged later.
+        let class = options.class_field.as_deref();
+        let has_class = field::CLASS.position(class, &header.headings).is_some();
+        let columns = Columns {
+            graph: header.required(&field::GRAPH)?,
+            ids: [header.required(&field::SOURCE)?, header.required(&field::TARGET)?],
+            class: if has_class { header.column(&field::CLASS, class)? } else { None },
+            attributes: header.columns(&field::EDGE_ATTRIBUTE, &options.edge_attribute_fields)?,
+            weight: header.column(&field::WEIGHT, options.weight_field.as_deref())?,
+            label: header.column(&field::EDGE_LABEL, options.edge_label_field.as_deref())?,
+            elements: false,
+            header,
+        };
+        Self::read(text, columns, graphs, options)
+    }
+}
+
+impl Table<1> {
+    pub fn of_vertices(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+        let mut header = Header::read(&mut text, &[&field::GRAPH, &field::VERTEX], "graph,vertex,label")?;
+        let columns = Columns {
+            graph: header.required(&field::GRAPH)?,
+            ids: [header.required(&field::VERTEX)?],
+            attributes: header.columns(&field::VERTEX_ATTRIBUTE, &options.vertex_attribute_fields)?,
+            label: match options.label_by_id {
+                true => None,
+                false => header.column(&field::VERTEX_LABEL, options.vertex_label_field.as_deref())?,
+            },
+            weight: None,
+            class: None,
+            elements: options.elements,
+            header,
+        };
+        Self::read(text, columns, graphs, options)
+    }
+}
+
+/// The pieces so far.
+struct Joiner<'a, const ENDS: usize> {
+    columns: &'a Columns<ENDS>,
+    graphs: &'a mut Graphs,
+    skip_unreadable: bool,
+    pieces: Vec<(Piece<ENDS>, usize)>,
+    grouping: Grouping,
+    lines_above: usize,
+    reals: Reals,
+    /// Blocks whose last cell runs on into the next, and their length when they were last parsed.
+    unfinished: Vec<u8>,
+    tried: usize,
+}
+
+impl<const ENDS: usize> Joiner<'_, ENDS> {
+    /// A block was `parsed` as if it began the file, which is wrong after an open quote or another decimal mark.
+    fn take(&mut self, block: &[u8], parsed: Parsed<ENDS>) -> Result<()> {
+        if self.unfinished.is_empty() && !parsed.open_quote && self.reals.agrees_with(parsed.reals) {
+            return self.join(parsed);
+        }
+        self.unfinished.extend_from_slice(block);
+        // Doubling keeps the work linear where a quote is never closed.
+        if self.unfinished.len() >= 2 * self.tried {
+            self.tried = self.unfinished.len();
+            let parsed = Parsed::new(&self.unfinished, self.columns, self.reals);
+            if !parsed.open_quote {
+                (self.unfinished, self.tried) = (Vec::new(), 0);
+                return self.join(parsed);
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, parsed: Parsed<ENDS>) -> Result<()> {
+        let (first_row, mut name_start) = (self.pieces.len() << ROW_BITS, 0);
+        let mut graph_of_run = Vec::with_capacity(parsed.runs.len());
+        for (run, &(name_end, start)) in parsed.runs.iter().enumerate() {
+            let graph = self.graphs.names.number(&parsed.names[name_start..name_end]);
+            let end = parsed.runs.get(run + 1).map_or(parsed.piece.ids.len(), |next| next.1);
+            self.grouping.push_rows(graph, first_row + start..first_row + end);
+            graph_of_run.push(graph);
+            name_start = name_end;
+        }
+        let mut flaws = parsed.flaws;
+        for (run, line, class) in parsed.classes {
+            let graph = graph_of_run[run];
+            let earlier = self.graphs.targets.entry(graph).or_insert_with(|| class.clone());
+            let conflict = classes::expect_one_class(&self.graphs.names.list[graph], earlier, &class);
+            flaws.extend(conflict.err().map(|problem| (run, line, problem)));
+        }
+        for (run, line, problem) in flaws {
+            let error = FileError::new(&self.columns.header.file, problem).at(self.lines_above + line);
+            if !self.skip_unreadable {
+                return Err(error);
+            }
+            self.graphs.flaws.entry(graph_of_run[run]).or_insert(error);
+        }
+        if let Some(failure) = parsed.failure {
+            return Err(FileError { line: failure.line.map(|line| self.lines_above + line), ..failure });
+        }
+        self.pieces.push((parsed.piece, self.lines_above));
+        self.lines_above += parsed.line_count;
+        self.reals.learn_from(parsed.reals);
+        Ok(())
+    }
+}
+
+impl<const ENDS: usize> Table<ENDS> {
+    fn read(mut text: Text<'_>, columns: Columns<ENDS>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+        let mut joiner = Joiner {
+            columns: &columns,
+            graphs,
+            skip_unreadable: options.skip_unreadable,
+            pieces: Vec::new(),
+            grouping: Grouping::default(),
+            lines_above: columns.header.line,
+            reals: Reals::between(columns.header.separator),
+            unfinished: Vec::new(),
+            tried: 0,
+        };
+        let mut blocks = vec![Vec::new(); BATCH];
+        loop {
+            blocks.iter_mut().try_for_each(|block| text.take_block(block))?;
+            blocks.retain(|block| !block.is_empty());
+            if blocks.is_empty() {
+                break;
+            }
+            let reals = joiner.reals;
+            let parsed: Vec<_> = blocks.par_iter().map(|block| Parsed::new(block, &columns, reals)).collect();
+            blocks.iter().zip(parsed).try_for_each(|(block, parsed)| joiner.take(block, parsed))?;
+        }
+        joiner.join(Parsed::new(&joiner.unfinished, &columns, joiner.reals))?;
+        Ok(Self { groups: joiner.grouping.finish(), pieces: joiner.pieces, columns })
+    }
+
+    #[inline]
+    fn find(&self, row: usize) -> (&Piece<ENDS>, usize) {
+        (&self.pieces[row >> ROW_BITS].0, row & ((1 << ROW_BITS) - 1))
+    }
+
+    pub fn file(&self) -> &str {
+        &self.columns.header.file
+    }
+
+    pub fn error_at(&self, row: usize, problem: String) -> FileError {
+        let (piece, at) = self.find(row);
+        FileError::new(self.file(), problem).at(self.pieces[row >> ROW_BITS].1 + piece.lines.of(at))
+    }
+
+    #[inline]
+    pub fn ids(&self, row: usize) -> [VertexId; ENDS] {
+        let (piece, at) = self.find(row);
+        piece.ids[at]
+    }
+
+    pub fn spellings(&self, row: usize) -> [Vec<u8>; ENDS] {
+        self.ids(row).map(|id| id.spelling(&self.find(row).0.long_ids))
+    }
+
+    pub fn text_labels(&self) -> BTreeSet<&str> {
+        let labels = self.pieces.iter().flat_map(|(piece, _)| piece.text_labels.values());
+        labels.filter_map(|label| str::from_utf8(label).ok()).collect()
+    }
+
+    pub fn has_data(&self) -> bool {
+        self.columns.label.is_some() || !self.columns.attributes.is_empty()
+    }
+
+    fn found<'a>(&'a self, rows: &'a [usize]) -> impl Iterator<Item = (&'a Piece<ENDS>, usize)> {
+        rows.iter().map(|&row| self.find(row))
+    }
+
+    pub fn weights(&self, rows: &[usize]) -> Option<Vec<f64>> {
+        self.columns.weight.map(|_| self.found(rows).map(|(piece, at)| piece.weights[at]).collect())
+    }
+
+    pub fn labels(&self, rows: &[usize]) -> Option<Array2<i64>> {
+        self.columns.label.map(|_| column(self.found(rows).map(|(piece, at)| piece.labels[at])))
+    }
+
+    pub fn attributes(&self, rows: &[usize]) -> Option<Array2<f64>> {
+        let width = Some(self.columns.attributes.len()).filter(|&width| width > 0)?;
+        let values = self.found(rows).flat_map(|(piece, at)| &piece.attributes[at * width..][..width]);
+        Array2::from_shape_vec((rows.len(), width), values.copied().collect()).ok()
+    }
+}
