@@ -36,6 +36,7 @@ pub(crate) struct Flaw {
 }
 
 /// How the edges of an undirected graph were listed, loops aside.
+#[cfg_attr(not(feature = "formats"), expect(dead_code))]
 pub(crate) struct Directions {
     /// The first edge whose reverse is not listed.
     pub one_way: Option<usize>,

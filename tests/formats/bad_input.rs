@@ -131,6 +131,8 @@ fn sdf() {
         (after_sound(sound.replace("  2  3  1", "  2  9  1")), 23, "atom index 9"),
         (after_sound(format!("\n{sound}")), 18, "no counts line"),
         (sound[..sound.find("M  END").unwrap()].into(), 1, "cut short"),
+        (V3000.replace("COUNTS 2 1", "COUNTS 2 4000000000"), 6, "the count 4000000000"),
+        (V3000.replace("COUNTS 2 1", "COUNTS 2 40000-\nM  V30 00000"), 7, "the count 4000000000"),
         (sound.replace("$$$$\n", "") + &sound, 23, "put $$$$ between"),
     ] {
         assert_refused(&[], "x.sdf", text, Some(line), says);

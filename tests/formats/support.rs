@@ -129,7 +129,8 @@ pub fn published(test: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("SUSAN_DATA").map(PathBuf::from);
     if folder.is_none() {
         // Straight to the stream, which the test harness does not capture.
-        writeln!(std::io::stderr(), "{test}: skipped, since SUSAN_DATA names no folder of data sets").unwrap();
+        let notice = format!("{test}: skipped, since SUSAN_DATA names no folder of data sets\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     folder
 }

@@ -103,7 +103,31 @@ impl Record<'_> {
         }
     }
 
+    /// The parser sets memory aside for as many bonds as a V3000 record claims.
+    fn check_v3000_counts(&self) -> Result<()> {
+        if !self.lines().nth(HEADER_LINES - 1).is_some_and(|counts| counts.windows(5).any(|word| word == b"V3000")) {
+            return Ok(());
+        }
+        let (lines, mut statement) = (self.lines().count(), String::new());
+        for (line, text) in self.lines().enumerate().take_while(|(_, text)| !text.starts_with(b"M  END")) {
+            let text = String::from_utf8_lossy(text);
+            statement.push_str(text.strip_prefix("M  V30 ").unwrap_or(&text));
+            // A final hyphen continues the statement on the next line.
+            if statement.ends_with('-') {
+                statement.pop();
+                continue;
+            }
+            let mut counts = statement.split_whitespace().filter_map(|word| word.parse::<usize>().ok());
+            if let Some(count) = counts.find(|&count| count > lines).filter(|_| statement.contains("COUNTS")) {
+                return Err(self.error(line, format!("has the count {count} in a record of {lines} lines; correct it")));
+            }
+            statement.clear();
+        }
+        Ok(())
+    }
+
     fn molecule(&self) -> Result<Molecule> {
+        self.check_v3000_counts()?;
         let mut rest = &self.text[..];
         let parsed = SdfParser::new(&mut rest).parse_molecule();
         let molecule = parsed.map_err(|error| {
