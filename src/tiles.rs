@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use ndarray::{Array3, ArrayView3, Axis, Ix3};
+use ndarray::{Array3, Axis, Ix3};
 
 use crate::driver::{self, Context, Request, Set, Side, Tally, growth};
 use crate::memory::zeroed;
@@ -25,7 +25,7 @@ pub struct Tiles<'a> {
 /// A piece of the result.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Tile<'a> {
+pub struct Tile {
     /// Its place in the order of tiles, from 0.
     pub index: usize,
     /// The rows of the result that it fills.
@@ -33,7 +33,7 @@ pub struct Tile<'a> {
     /// The columns of the result that it fills.
     pub columns: Range<usize>,
     /// Its values by λ, row and column.
-    pub values: ArrayView3<'a, f64>,
+    pub values: Array3<f64>,
     /// Whether its transpose fills the mirrored place too, for which no tile will come.
     pub mirrored: bool,
 }
@@ -94,12 +94,12 @@ impl<'a> Tiles<'a> {
         })
     }
 
-    /// Hands the tiles from number `first` on to `take`, in order and on the calling thread. Only one
-    /// is in memory at a time. Progress counts the entries of all tiles.
+    /// Hands the tiles from number `first` on to `take`, in order and on the calling thread.
+    /// Progress counts the entries of all tiles.
     pub fn for_each<E: From<Error>>(
         &self,
         first: usize,
-        mut take: impl FnMut(Tile<'_>) -> Result<(), E>,
+        mut take: impl FnMut(Tile) -> Result<(), E>,
     ) -> Result<Report, E> {
         let (context, mut tally, mut before) = (self.fitted.context(), Tally::default(), 0);
         let entries = |(rows, columns): &(Range<usize>, Range<usize>)| rows.len() as u64 * columns.len() as u64;
@@ -126,13 +126,7 @@ impl<'a> Tiles<'a> {
             };
             let (values, counted) = runtime.install(block)?;
             tally.merge(counted);
-            take(Tile {
-                index,
-                mirrored: self.is_symmetric() && rows != columns,
-                rows,
-                columns,
-                values: values.view(),
-            })?;
+            take(Tile { index, mirrored: self.is_symmetric() && rows != columns, rows, columns, values })?;
         }
         Ok(context.runtime.install(|| self.fitted.report(tally, &self.unused)))
     }

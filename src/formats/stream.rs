@@ -77,9 +77,17 @@ impl Output {
         let mut partial = Partial { file, fingerprint, shape: tiles.shape(), single };
         let resumed_tiles = partial.finished_tiles();
         let outcome = partial.reserve(&path, resumed_tiles).map_err(StreamError::from).and_then(|()| {
-            tiles.for_each(resumed_tiles, |tile| {
-                check_range(tile.values, single).map_err(|problem| Error::option("--dtype", problem))?;
-                Ok(partial.put(&tile, blank).map_err(failed)?)
+            // One tile is written while the next is computed.
+            let (sender, finished) = std::sync::mpsc::sync_channel(0);
+            std::thread::scope(|scope| {
+                let writer = scope.spawn(|| finished.into_iter().try_for_each(|tile| partial.put(&tile, blank)));
+                let computed = tiles.for_each(resumed_tiles, move |tile| {
+                    check_range(tile.values.view(), single).map_err(|problem| Error::option("--dtype", problem))?;
+                    // Only a writer that has failed hangs up, and its error comes first.
+                    sender.send(tile).map_err(|_| Error::Cancelled)
+                });
+                writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(failed)?;
+                Ok(computed?)
             })
         });
         if matches!(&outcome, Err(StreamError::Kernel(error)) if *error != Error::Cancelled)
@@ -140,7 +148,7 @@ impl Partial {
         self.file.write_all(bytes)
     }
 
-    fn put(&mut self, tile: &Tile<'_>, blank: [&[usize]; 2]) -> io::Result<()> {
+    fn put(&mut self, tile: &Tile, blank: [&[usize]; 2]) -> io::Result<()> {
         for (lambda, values) in tile.values.outer_iter().enumerate() {
             self.put_block(lambda, (tile.rows.start, tile.columns.start), values, blank)?;
             if tile.mirrored {

@@ -94,7 +94,7 @@ fn tiles_fill_the_matrix_once_and_can_start_anywhere() {
         let tiles = fitted.tiles(new, rows, columns).unwrap().with_side(5);
         let (whole, mut filled, mut seen) =
             (tiles.compute().unwrap().values, ndarray::Array3::<f64>::zeros(tiles.shape()), Vec::new());
-        let take = |tile: susan_kernel::Tile<'_>| {
+        let take = |tile: susan_kernel::Tile| {
             filled.slice_mut(s![.., tile.rows.clone(), tile.columns.clone()]).scaled_add(1.0, &tile.values);
             if tile.mirrored {
                 filled
@@ -105,7 +105,7 @@ fn tiles_fill_the_matrix_once_and_can_start_anywhere() {
         };
         tiles.for_each(0, take).unwrap();
         assert!((filled / whole).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
-        let note = |tile: susan_kernel::Tile<'_>| {
+        let note = |tile: susan_kernel::Tile| {
             seen.push(tile.index);
             Ok::<(), Error>(())
         };
