@@ -105,14 +105,12 @@ def levers(bench: Bench) -> None:
 
     narrow, wide = (bench.library(w.path, *w.options()) for w in (bench.workload("OHSU", "label", d) for d in (0, 189)))
     both("OHSU, labels: bandwidth 189 against 0", wide["seconds"], narrow["seconds"])
-    nci1 = bench.workload("NCI1", "label")
-    alone = bench.library(nci1.path, *nci1.options(), "--queries", 200)
-    both(
-        "NCI1, per pair: one new graph against the whole matrix",
-        alone["query_seconds"] / alone["graphs"],
-        alone["gram_seconds"] / nci1.pairs,
-    )
-    for workload in (nci1, bench.workload("PROTEINS", "degree", 1), bench.workload("MUTAG", "core", 1)):
+    nci1, by_degree = bench.workload("NCI1", "label"), bench.workload("NCI1", "degree", 1)
+    for workload in (nci1, by_degree):
+        alone = bench.library(workload.path, *workload.options(), "--queries", 200)
+        each = alone["query_seconds"] / alone["graphs"], alone["gram_seconds"] / workload.pairs
+        both(f"NCI1, {workload.kernel}, per pair: one new graph against the whole matrix", *each)
+    for workload in (nci1, by_degree, bench.workload("PROTEINS", "degree", 1), bench.workload("MUTAG", "core", 1)):
         grid = ",".join(f"{lam:.4g}" for lam in np.geomspace(1e-5, workload.lam, 15))
         one = bench.library(workload.path, *workload.options())
         many = bench.library(workload.path, *workload.options()[:-1], grid)
@@ -166,7 +164,8 @@ def family(bench: Bench) -> None:
     header("options", "time", "route", "products a pair", "time a product", "vs labelled")
     labelled = None
     for variant in VARIANTS:
-        result = bench.library(one_way if "--directed" in variant else both, *variant.split(), "--first", 1000)
+        route = [] if "cartesian" in variant else ["--route", "packed"]
+        result = bench.library(one_way if "--directed" in variant else both, *variant.split(), "--first", 1000, *route)
         report = result["report"]
         main = max(report["routes"], key=lambda used: used["pairs"])
         cells = [f"`{variant}`", duration(result["seconds"]), f"{main['route']} {'f64' if main['f64'] else 'f32'}"]

@@ -6,16 +6,19 @@ use super::Context;
 use super::lineup::Lineup;
 use super::method::Costs;
 use super::run::Job;
-use crate::backend::cpu::words::{MOST_VERTICES, Spelled, Vocabulary, Word, spell};
+use super::worker::{Purpose, Worker};
+use crate::backend::cpu::words::{GROUP, MOST_VERTICES, Spelled, Vocabulary, Word, spell};
 use crate::backend::{Group, Member, Precision, Tile};
 use crate::prepare::Form;
 use crate::{Device, Route};
 
 /// Below this many graphs, even trying the route costs more than it could save.
-const FEWEST_GRAPHS: usize = 128;
+const FEWEST_GRAPHS: usize = 256;
 /// Graphs that are spelled to estimate the cost, and to find the common words.
 const TRIAL: usize = 6;
-const SAMPLE: usize = 96;
+const SAMPLE: usize = 128;
+/// With more words than this in the mean graph, memory grows and the largest graphs have too many.
+const MOST_MEAN_WORDS: f64 = 2000.0;
 /// Longer words are too many.
 const MOST_STEPS: usize = 6;
 
@@ -63,18 +66,27 @@ impl Spelling {
         if !(applies && on_cpu && forced.unwrap_or(all.len() >= FEWEST_GRAPHS)) {
             return None;
         }
-        // The few tiles that need more steps than most take the packed route.
-        let slow = Group::of(all.members.get(all.len() * 3 / 4).cloned());
-        let method = context.method(Tile { rows: &slow, columns: &slow }, true, true);
-        if method.precision != Precision::Single || method.budget > MOST_STEPS {
+        // A tile of rather slow graphs shows how many steps will serve most. The others take the packed route.
+        let slow = Group::of(
+            all.members[all.len() * 3 / 4..].iter().filter(|member| can_be_spelled(member)).take(GROUP / 2).cloned(),
+        );
+        let (tile, mut worker) = (Tile { rows: &slow, columns: &slow }, Worker::default());
+        let method = Some(context.method(tile, true, true))
+            .filter(|method| method.precision == Precision::Single && tile.len() > 0)?;
+        let method = worker.solve(context, (tile, None), method, Purpose::Entry).ok()?;
+        let (steps, graphs) = (worker.trace.steps(), all.len() as f64);
+        if method.precision != Precision::Single || steps > MOST_STEPS {
             return None;
         }
-        let (steps, graphs) = (method.budget, all.len() as f64);
         let counts: Vec<usize> = sample(all, TRIAL, steps).iter().flatten().map(Vec::len).collect();
         let spelling = Self { steps, words_a_graph: counts.iter().sum::<usize>() as f64 / counts.len().max(1) as f64 };
         let cost = spelling.cost(graphs + SAMPLE as f64, graphs * graphs / 2.0);
         forced
-            .unwrap_or(2 * counts.len() > TRIAL && cost < 0.4 * Costs::of(all, all, steps).least())
+            .unwrap_or(
+                spelling.words_a_graph <= MOST_MEAN_WORDS
+                    && counts.len() + 1 >= TRIAL
+                    && cost < 0.4 * Costs::of(all, all, steps).least(),
+            )
             .then_some(spelling)
     }
 

@@ -96,9 +96,12 @@ fn the_words_route_with_common_and_rare_words_and_graphs_that_it_leaves() {
                 && routes(&report).len() > 1,
             "{report:?}"
         );
-        let cross = builder.build().unwrap().fit(&graphs[..70]).unwrap().cross(&graphs[70..75]).unwrap().report;
-        assert_unrepaired(&cross);
-        assert_eq!(routes(&cross), [Route::Words]);
+        let fitted = builder.build().unwrap().fit(&graphs[..65]).unwrap();
+        for new in [&graphs[65..70], &graphs[69..70]] {
+            let cross = fitted.cross(new).unwrap().report;
+            assert_unrepaired(&cross);
+            assert!(routes(&cross).contains(&Route::Words), "{cross:?}");
+        }
     }
 }
 

@@ -20,20 +20,24 @@ use crate::series::Trace;
 pub(crate) const GROUP: usize = 32;
 pub(crate) const MOST_VERTICES: usize = 128;
 /// A graph with more words than this is left to the packed route.
-const MOST_WORDS: usize = 20_000;
+const MOST_WORDS: usize = 40_000;
 /// A word that this share of the graphs has is cheaper in the matrix than looked up.
-const COMMON: f64 = 0.12;
+const COMMON: f64 = 0.08;
 /// Common words that are multiplied at a time. They stay in cache, and their f32 sums stay short.
 const BLOCK: usize = 96;
+/// Our graphs that are multiplied at a time.
+const ROWS: usize = 4;
 const FILTER_BITS: u32 = 18;
-const DIRECTORY_BITS: u32 = 11;
+const DIRECTORY_BITS: u32 = 12;
 
-/// A word, and the weight of one graph's walks that spell it.
+/// A word's hash, and one graph's use of it.
+pub(crate) type Word = (u64, Use);
+
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Word {
-    hash: u64,
+pub(crate) struct Use {
+    /// The weight of the graph's walks that spell the word.
     count: f32,
-    /// The length of its walks.
+    /// Their length.
     length: u8,
     /// A word has the same count as its reverse, and stands for both unless it is its own.
     twice: bool,
@@ -82,13 +86,9 @@ pub(crate) fn spell(member: &Member, longest: usize) -> Option<Vec<Word>> {
                 let forwards = prefix.hashes[0].wrapping_mul(BASE).wrapping_add(letter);
                 let backwards = prefix.hashes[1].wrapping_add(letter.wrapping_mul(power));
                 if forwards <= backwards {
-                    words.push(Word {
-                        hash: mix(forwards),
-                        count: count as f32,
-                        length: length as u8,
-                        twice: forwards != backwards,
-                        member: 0,
-                    });
+                    let used =
+                        Use { count: count as f32, length: length as u8, twice: forwards != backwards, member: 0 };
+                    words.push((mix(forwards), used));
                 }
                 longer.push(Prefix { hashes: [forwards, backwards], ends: first..longer_ends.len() });
             }
@@ -117,20 +117,18 @@ pub(crate) struct Vocabulary {
 impl Vocabulary {
     pub fn new(sample: &[Vec<Word>], steps: usize) -> Self {
         let mut seen = FxHashMap::<u64, (Word, usize)>::default();
-        sample.iter().flatten().for_each(|word| seen.entry(word.hash).or_insert((*word, 0)).1 += 1);
+        sample.iter().flatten().for_each(|word| seen.entry(word.0).or_insert((*word, 0)).1 += 1);
         let mut common: Vec<_> =
             seen.into_values().filter(|&(_, graphs)| graphs as f64 >= COMMON * sample.len() as f64).collect();
         // The rarest first: their counts are the smallest, and sums round less that way.
-        common.sort_unstable_by_key(|&(word, graphs)| (word.length, word.twice, graphs, word.hash));
+        common.sort_unstable_by_key(|&((hash, used), graphs)| (used.length, used.twice, graphs, hash));
+        let kind = |((_, used), _): &(Word, usize)| (usize::from(used.length), 1.0 + f64::from(used.twice));
         let (mut blocks, mut end) = (Vec::new(), 0);
-        for block in common
-            .chunk_by(|a, b| (a.0.length, a.0.twice) == (b.0.length, b.0.twice))
-            .flat_map(|alike| alike.chunks(BLOCK))
-        {
+        for block in common.chunk_by(|a, b| kind(a) == kind(b)).flat_map(|alike| alike.chunks(BLOCK)) {
             end += block.len();
-            blocks.push((end - block.len()..end, block[0].0.length.into(), 1.0 + f64::from(block[0].0.twice)));
+            blocks.push((end - block.len()..end, kind(&block[0]).0, kind(&block[0]).1));
         }
-        Self { steps, rows: common.iter().enumerate().map(|(row, (word, _))| (word.hash, row)).collect(), blocks }
+        Self { steps, rows: common.iter().enumerate().map(|(row, (word, _))| (word.0, row)).collect(), blocks }
     }
 }
 
@@ -143,10 +141,16 @@ struct Counts([f32; GROUP]);
 pub(crate) struct Spelled {
     members: usize,
     common: Vec<Counts>,
-    /// Sorted by hash, with a bit for the leading bits of each, and the first index for fewer leading bits.
-    rare: Vec<Word>,
+    /// For a group of one graph, the rows of `common` that are not zero.
+    few_common: Vec<(usize, Use)>,
+    /// The distinct rare words' hashes in order, with a bit for the leading bits of each, and the first
+    /// index for fewer leading bits.
+    rare: Vec<u64>,
     filter: Vec<u64>,
     directory: Vec<u32>,
+    /// Where each one's uses start, and an end marker.
+    starts: Vec<u32>,
+    uses: Vec<Use>,
 }
 
 fn leading(hash: u64, bits: u32) -> usize {
@@ -155,47 +159,72 @@ fn leading(hash: u64, bits: u32) -> usize {
 
 impl Spelled {
     pub fn new(group: &Group, vocabulary: &Vocabulary) -> Option<Self> {
-        let (mut common, mut rare) = (vec![Counts::zeroed(); vocabulary.rows.len()], Vec::new());
+        let (mut common, mut others) = (vec![Counts::zeroed(); vocabulary.rows.len()], Vec::new());
+        let mut few_common = Vec::new();
         for (index, member) in group.members.iter().enumerate() {
-            for word in spell(member, 2 * vocabulary.steps)? {
-                match vocabulary.rows.get(&word.hash) {
-                    Some(&row) => common[row].0[index] = word.count,
-                    None => rare.push(Word { member: index as u8, ..word }),
+            for (hash, used) in spell(member, 2 * vocabulary.steps)? {
+                match vocabulary.rows.get(&hash) {
+                    Some(&row) => {
+                        common[row].0[index] = used.count;
+                        few_common.extend((group.len() == 1).then_some((row, used)));
+                    }
+                    None => others.push((hash, Use { member: index as u8, ..used })),
                 }
             }
         }
-        rare.sort_unstable_by_key(|word| word.hash);
-        rare.shrink_to_fit();
+        others.sort_unstable_by_key(|&(hash, _)| hash);
         let (mut filter, mut directory) = (vec![0; 1 << (FILTER_BITS - 6)], vec![0; (1 << DIRECTORY_BITS) + 1]);
-        for word in &rare {
-            filter[leading(word.hash, FILTER_BITS) / 64] |= 1 << (leading(word.hash, FILTER_BITS) % 64);
-            directory[leading(word.hash, DIRECTORY_BITS) + 1] += 1;
+        let (mut rare, mut starts) = (Vec::new(), vec![0]);
+        for same in others.chunk_by(|a, b| a.0 == b.0) {
+            let hash = same[0].0;
+            filter[leading(hash, FILTER_BITS) / 64] |= 1 << (leading(hash, FILTER_BITS) % 64);
+            directory[leading(hash, DIRECTORY_BITS) + 1] += 1;
+            starts.push(starts[rare.len()] + same.len() as u32);
+            rare.push(hash);
         }
         (1..directory.len()).for_each(|bucket| directory[bucket] += directory[bucket - 1]);
-        Some(Self { members: group.len(), common, rare, filter, directory })
+        let uses = others.iter().map(|&(_, used)| used).collect();
+        Some(Self { members: group.len(), common, few_common, rare, filter, directory, starts, uses })
+    }
+
+    fn uses_of(&self, word: usize) -> &[Use] {
+        &self.uses[self.starts[word] as usize..self.starts[word + 1] as usize]
     }
 
     /// Fills the freshly reset `trace` with the moments of these graphs against `columns`.
     pub fn moments(&self, columns: &Self, vocabulary: &Vocabulary, set: InstructionSet, trace: &mut Trace) {
         (0..=vocabulary.steps).for_each(|_| trace.begin_step());
         dispatch(set, Precision::Single, CommonWords { rows: self, columns, vocabulary, trace });
-        let mut suspects = [0; 256];
-        for words in self.rare.chunks(suspects.len()) {
-            // Few get through the filter, at random, so it is read without a branch.
-            let mut found = 0;
-            for (index, word) in words.iter().enumerate() {
-                let bit = leading(word.hash, FILTER_BITS);
-                suspects[found] = index as u8;
+        // Few words get through each stage, at random. Stages without branches also let their cache misses overlap.
+        let mut suspects = [(0, 0); 1024];
+        for (first, hashes) in (0..).step_by(suspects.len()).zip(self.rare.chunks(suspects.len())) {
+            let (mut found, mut shared) = (0, 0);
+            for (word, &hash) in (first..).zip(hashes) {
+                let bit = leading(hash, FILTER_BITS);
+                suspects[found].0 = word;
                 found += (columns.filter[bit / 64] >> (bit % 64) & 1) as usize;
             }
-            for word in suspects[..found].iter().map(|&index| &words[usize::from(index)]) {
-                let bucket = leading(word.hash, DIRECTORY_BITS);
-                let near = &columns.rare[columns.directory[bucket] as usize..columns.directory[bucket + 1] as usize];
-                let moments =
-                    &mut trace.record_moment(word.length.into())[usize::from(word.member) * columns.members..];
-                let count = f64::from(word.count) * (1.0 + f64::from(word.twice));
-                for other in near.iter().filter(|other| other.hash == word.hash) {
-                    moments[usize::from(other.member)] += count * f64::from(other.count);
+            for at in 0..found {
+                let (word, hash) = (suspects[at].0, self.rare[suspects[at].0]);
+                let mut theirs = columns.directory[leading(hash, DIRECTORY_BITS)] as usize;
+                let precedes = |theirs: usize| columns.rare.get(theirs).is_some_and(|&other| other < hash);
+                theirs += (theirs..theirs + 3).filter(|&near| precedes(near)).count();
+                while precedes(theirs) {
+                    theirs += 1;
+                }
+                suspects[shared] = (word, theirs);
+                shared += usize::from(columns.rare.get(theirs) == Some(&hash));
+            }
+            for (ours, theirs) in
+                suspects[..shared].iter().map(|&(ours, theirs)| (self.uses_of(ours), columns.uses_of(theirs)))
+            {
+                let (moments, factor) = (trace.record_moment(ours[0].length.into()), 1.0 + f64::from(ours[0].twice));
+                for used in ours {
+                    let (moments, count) =
+                        (&mut moments[usize::from(used.member) * columns.members..], factor * f64::from(used.count));
+                    theirs
+                        .iter()
+                        .for_each(|other| moments[usize::from(other.member)] += count * f64::from(other.count));
                 }
             }
         }
@@ -217,20 +246,20 @@ impl WithVectors for CommonWords<'_> {
         s.enable(
             #[inline(always)]
             || {
-                let mut products = [Counts::zeroed(); 4];
-                for (words, length, factor) in &vocabulary.blocks {
+                // A single query has few of the common words, and reading the others' counts would take most of its time.
+                for &(word, used) in &rows.few_common {
+                    let count = f64::from(used.count) * (1.0 + f64::from(used.twice));
+                    add(&mut trace.record_moment(used.length.into())[..columns.members], count, &columns.common[word]);
+                }
+                for (words, length, factor) in vocabulary.blocks.iter().filter(|_| rows.members > 1) {
                     let (ours, theirs) = (&rows.common[words.clone()], &columns.common[words.clone()]);
                     for (first, moments) in
-                        (0..).step_by(4).zip(trace.record_moment(*length).chunks_mut(4 * columns.members))
+                        (0..).step_by(ROWS).zip(trace.record_moment(*length).chunks_mut(ROWS * columns.members))
                     {
-                        match rows.members - first {
-                            1 => multiply::<S, 1>(s, ours, first, theirs, &mut products),
-                            _ => multiply::<S, 4>(s, ours, first, theirs, &mut products),
-                        }
-                        for (moments, products) in moments.chunks_mut(columns.members).zip(&products) {
-                            for (moment, &product) in moments.iter_mut().zip(&products.0) {
-                                *moment += factor * f64::from(product);
-                            }
+                        for (moments, products) in
+                            moments.chunks_mut(columns.members).zip(&multiply(s, ours, first, theirs))
+                        {
+                            add(moments, *factor, products);
                         }
                     }
                 }
@@ -239,16 +268,17 @@ impl WithVectors for CommonWords<'_> {
     }
 }
 
+#[inline(always)]
+fn add(moments: &mut [f64], factor: f64, counts: &Counts) {
+    for (moment, &count) in moments.iter_mut().zip(&counts.0) {
+        *moment += factor * f64::from(count);
+    }
+}
+
 /// The inner products of `ROWS` of our graphs, from `first` on, with all of theirs.
 #[inline(always)]
-fn multiply<S: Vectors, const ROWS: usize>(
-    s: S,
-    ours: &[Counts],
-    first: usize,
-    theirs: &[Counts],
-    products: &mut [Counts; 4],
-) {
-    let first = first.min(GROUP - ROWS);
+fn multiply<S: Vectors>(s: S, ours: &[Counts], first: usize, theirs: &[Counts]) -> [Counts; ROWS] {
+    let (first, mut products) = (first.min(GROUP - ROWS), [Counts::zeroed(); ROWS]);
     for part in 0..size_of::<Counts>() / size_of::<[S::Vector; 2]>() {
         let mut sums = [[S::Vector::zeroed(); 2]; ROWS];
         for (ours, theirs) in ours.iter().zip(theirs) {
@@ -262,4 +292,5 @@ fn multiply<S: Vectors, const ROWS: usize>(
             cast_slice_mut(&mut products.0)[part] = sums;
         }
     }
+    products
 }

@@ -73,7 +73,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         edges: Sizes::of(graphs.iter().map(Graph::edge_count).collect()),
         classes: (1..=MOST_CLASSES).contains(&classes.len()).then_some(classes),
         attributes: kinds
-            .map(|kind| describe(graphs, kind, kind != Attribute::Label || label_columns == Some(1)))
+            .map(|kind| {
+                describe(
+                    graphs,
+                    kind,
+                    kind != Attribute::Label || label_columns == Some(1) && !graphs.iter().any(Graph::has_text_labels),
+                )
+            })
             .collect::<Result<_, _>>()?,
         attribute: settings.attribute,
         bandwidth: settings.bandwidth,

@@ -79,6 +79,7 @@ pub struct Job<'a> {
     bar: ProgressBar,
     began: Instant,
     skipped: Vec<Skipped>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -126,10 +127,22 @@ impl<'a> Job<'a> {
                     .map(|[data, against]| (data, Some(against)))?
             }
         };
+        let notes = data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).cloned().collect();
         let files = || data.files.iter().chain(against.iter().flat_map(|against| &against.files));
         outputs().try_for_each(|output| terminal::protect_inputs(output, files().map(PathBuf::as_path)))?;
         Ok((
-            Self { arguments, builder, model, data, against, model_destination, bar, began, skipped: Vec::new() },
+            Self {
+                arguments,
+                builder,
+                model,
+                data,
+                against,
+                model_destination,
+                bar,
+                began,
+                skipped: Vec::new(),
+                notes,
+            },
             output,
         ))
     }
@@ -211,6 +224,7 @@ impl<'a> Job<'a> {
             json["shape"] = shape.into();
             json["seconds"] = seconds.into();
             json["skipped"] = serde_json::to_value(&self.skipped)?;
+            json["notes"] = self.notes.into();
             more.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());
             terminal::print(format_args!("{json:#}"))?;
         } else {
