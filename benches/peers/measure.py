@@ -41,7 +41,7 @@ class Bench:
             began = time.perf_counter()
             words = ["time", "-f", "%M", "-o", peak.name, self.binaries / "susan", *arguments, "--device", self.device]
             subprocess.run([str(word) for word in words], check=True, capture_output=True)
-            return time.perf_counter() - began, int(peak.read()) / 1000
+            return time.perf_counter() - began, int(peak.read()) * 1024 / 1e6
 
 
 @dataclass(frozen=True)

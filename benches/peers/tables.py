@@ -1,6 +1,7 @@
 """The tables of docs/benchmarks.md, one function each."""
 
 import functools
+import os
 import statistics
 import zipfile
 from typing import Any
@@ -263,6 +264,10 @@ def features(bench: Bench) -> None:
     rate = f"{share:.0%} of the library's rate in memory on the first 12,000 graphs"
     row("`gram --dtype f32`", duration(streamed), f"{megabytes:.0f} MB", rate)
 
+    packed = bench.library(workload.path, *workload.options(), "--first", 4000, "--route", "packed")
+    by_pairs = packed["seconds"] * workload.pairs / (4000 * 4001 / 2)
+    row("the same without the words route", f"{duration(by_pairs)} (projected)", "", "from the first 4000 graphs")
+
     seconds, megabytes = bench.command("embed", *options, "--error", 1e-4, "-o", output)
     phi, worst, rng = np.load(output), 0.0, np.random.default_rng(2021)
     for _ in range(4):
@@ -275,7 +280,7 @@ def features(bench: Bench) -> None:
         walks = np.sqrt(np.diag(gram) - sizes**2).clip(1e-6)
         worst = max(worst, np.max(np.abs(phi[chosen] @ phi[chosen].T - gram) / np.outer(walks, walks)))
     assert worst <= 1e-4, f"an inner product is off by {worst:.1e}"
-    result = f"rank {phi.shape[1] - 1}, **{figure(streamed / seconds)}×** faster"
+    result = f"rank {phi.shape[1] - 1}, **{figure(streamed / seconds)}×** and {figure(by_pairs / seconds)}× as fast"
     row("`embed --error 1e-4`", duration(seconds), f"{megabytes:.0f} MB", result)
     print(f"\nOn {4 * 224 * 225 // 2:,} random entries the features' largest error is {worst:.1e}.\n")
 
@@ -290,6 +295,8 @@ def features(bench: Bench) -> None:
 def host_share(bench: Bench) -> None:
     """What the host spends on each pair that a GPU solves. Any adapter will do: its own time is not counted."""
     options = ["--attribute", "label", "--lambda", LAMBDAS["NCI1"], "--first", 700, "--verify", "off", "--threads", 1]
+    # Lavapipe would otherwise take the core whose time is measured.
+    os.environ["LP_NUM_THREADS"] = "1"
     report = bench.library(bench.data / "NCI1.zip", *options, "--device", "gpu")["report"]
     header("stage", "one core, a pair")
     row("planning, read-back, judging, finishing and scatter", duration(report["gpu_host_seconds"] / report["pairs"]))

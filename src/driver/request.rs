@@ -49,8 +49,8 @@ impl Set {
     /// Computes the own values of `graphs`, and fails if one cannot be had.
     pub(crate) fn require_own(&self, context: Context<'_>, graphs: &[usize]) -> Result<()> {
         own::ensure(context, self, self.members_of(graphs))?;
-        self.members_of(graphs)
-            .try_for_each(|member| self.members[member].own.wait().as_ref().map(drop).map_err(Clone::clone))
+        let refusal = self.members_of(graphs).find_map(|member| self.members[member].own.get()?.as_ref().err());
+        refusal.map_or(Ok(()), |refusal| Err(refusal.clone()))
     }
 
     fn members_of(&self, graphs: &[usize]) -> impl Iterator<Item = usize> {

@@ -14,7 +14,10 @@ use rayon::prelude::*;
 use crate::Result;
 
 /// Graphs whose rows are stored, updated and freed together.
-pub(super) const CHUNK: usize = 512;
+pub(super) const CHUNK: usize = 2048;
+/// Room for this many columns is set aside, untouched. A chunk then grows without moving, and is so large that
+/// allocators give it back to the system as soon as it is freed.
+const RESERVED_COLUMNS: usize = 2100;
 /// The graphs of largest residual are tried among themselves before any gets a whole column.
 const CANDIDATES: usize = 192;
 const BLOCK: usize = 64;
@@ -34,7 +37,12 @@ pub(super) struct Factorisation {
 impl Factorisation {
     /// `diagonal` is 1, or 0 for a graph with nothing to factor.
     pub fn new(diagonal: Vec<f64>) -> Self {
-        let chunks = diagonal.chunks(CHUNK).map(|chunk| Mat::zeros(chunk.len(), 0)).collect();
+        let empty = |chunk: &[f64]| {
+            let mut rows = Mat::with_capacity(chunk.len(), RESERVED_COLUMNS.min(diagonal.len()));
+            rows.resize_with(chunk.len(), 0, |_, _| 0.0);
+            rows
+        };
+        let chunks = diagonal.chunks(CHUNK).map(empty).collect();
         Self { landmarks: Vec::new(), factor: Mat::new(), chunks, residuals: diagonal }
     }
 

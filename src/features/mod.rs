@@ -203,7 +203,7 @@ impl FeatureMap {
         context.runtime.install(|| {
             let (admitted, mut tally, mut chunks) = (set.admitted(0..set.len()), Tally::default(), Vec::new());
             let landmarks: Vec<usize> = (0..self.rank()).collect();
-            for graphs in admitted.chunks(8 * CHUNK) {
+            for graphs in admitted.chunks(2 * CHUNK) {
                 let columns = Side { set: self.landmarks.set(), graphs: &landmarks };
                 let (entries, counted) =
                     driver::answer(context, Request { rows: Side { set, graphs }, columns, listed: false })?;

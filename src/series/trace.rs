@@ -64,13 +64,6 @@ impl Trace {
         &mut self.values[at..at + self.pairs]
     }
 
-    #[cfg(feature = "gpu")]
-    #[inline]
-    pub fn add(&mut self, step: usize, scalar: Scalar, pair: usize, value: f64) {
-        let at = self.at(step, scalar);
-        self.values[at + pair] += value;
-    }
-
     #[inline]
     pub fn get(&self, step: usize, scalar: Scalar) -> &[f64] {
         &self.values[self.at(step, scalar)..][..self.pairs]

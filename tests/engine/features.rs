@@ -129,3 +129,17 @@ fn normalised_features_survive_overflow_and_plain_ones_are_refused() {
     );
     assert!((features.dot(&features.t()) - gram).iter().all(|error| error.abs() <= 1e-3));
 }
+
+#[test]
+fn sets_of_several_chunks_keep_their_rows_in_order() {
+    let distinct = molecules(25, (0..50).map(|index| 5 + index % 7), 2);
+    let graphs: Vec<Graph> = distinct.iter().cycle().take(4500).cloned().collect();
+    let (map, fitted) = Kernel::builder().build().unwrap().fit_features(&graphs, 1e-4, None).unwrap();
+    for features in [&fitted.values, &map.transform(&graphs).unwrap().values] {
+        assert!(
+            features
+                .indexed_iter()
+                .all(|((row, column), value)| (value - fitted.values[(row % 50, column)]).abs() < 1e-4)
+        );
+    }
+}

@@ -41,26 +41,21 @@ pub(super) fn fill<S: Vectors, const K: usize>(
         }
     }
     if let Some(kernel) = similarity.features {
-        let sums = &mut [0.0; WIDEST_PANEL][..width];
-        for dimension in 0..similarity.dimensions {
-            let (xs, y) = (
-                &a.features[dimension * a.size + first..][..width],
-                b.features[dimension * b.size + class.start as usize],
-            );
-            if kernel == FeatureKernel::Linear {
-                for column in 0..width {
-                    sums[column] += xs[column] * y;
-                }
-            } else {
-                for column in 0..width {
-                    sums[column] += (xs[column] - y) * (xs[column] - y);
+        let (d, sums) = (similarity.dimensions, &mut [0.0; WIDEST_PANEL][..width]);
+        let (columns, own) =
+            (&a.features_by_vector[first * d..][..width * d], &b.features[class.start as usize * d..][..d]);
+        for (vector, sums) in sums.chunks_exact_mut(S::LANES).enumerate() {
+            let mut total = [0.0; 16];
+            for (xs, y) in columns[vector * d * S::LANES..].chunks_exact(S::LANES).zip(own) {
+                for lane in 0..S::LANES {
+                    let x = xs[lane];
+                    total[lane] += if kernel == FeatureKernel::Linear { x * y } else { (x - y) * (x - y) };
                 }
             }
+            sums.copy_from_slice(&total[..S::LANES]);
         }
         if kernel == FeatureKernel::Gaussian {
-            for sum in sums.iter_mut() {
-                *sum = exp_of_negative::<S::Real>(*sum);
-            }
+            exp_of_negatives::<S::Real>(sums);
         }
         for column in 0..width {
             t[column] *= sums[column];
@@ -81,9 +76,9 @@ pub(super) fn fill<S: Vectors, const K: usize>(
     }
 }
 
-/// e^(−x) for x ≥ 0 to the precision of `R`, without a library call, so that the loop around it vectorises.
+/// Replaces each x ≥ 0 by e^(−x), to the precision of `R`. With no library call, the loops vectorise.
 #[inline(always)]
-fn exp_of_negative<R: Real>(x: f64) -> f64 {
+fn exp_of_negatives<R: Real>(values: &mut [f64]) {
     /// Adding this rounds to a whole number and leaves it in the low bits.
     const ROUND: f64 = 6_755_399_441_055_744.0;
     const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
@@ -96,27 +91,38 @@ fn exp_of_negative<R: Real>(x: f64) -> f64 {
         }
         coefficients
     };
-    let x = if x < 700.0 { x } else { 700.0 };
-    let rounded = ROUND - x * std::f64::consts::LOG2_E;
-    let halvings = ROUND - rounded;
-    let rest = (halvings * LN_2_HIGH - x) + halvings * LN_2_LOW;
+    let series = &mut [R::of(0.0); WIDEST_PANEL][..values.len()];
+    for (value, rest) in values.iter_mut().zip(series.iter_mut()) {
+        let x = if *value < 700.0 { *value } else { 700.0 };
+        let rounded = ROUND - x * std::f64::consts::LOG2_E;
+        let halvings = ROUND - rounded;
+        *rest = R::of((halvings * LN_2_HIGH - x) + halvings * LN_2_LOW);
+        *value = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    }
     let terms = if R::PRECISION == Precision::Single { 8 } else { 14 };
-    let (rest, last) = (R::of(rest), R::of(TAYLOR[terms - 1]));
-    let series = TAYLOR[..terms - 1].iter().rev().fold(last, |sum, &coefficient| sum * rest + R::of(coefficient));
-    series.into() * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
+    for series in series.iter_mut() {
+        let (rest, last) = (*series, R::of(TAYLOR[terms - 1]));
+        *series = TAYLOR[..terms - 1].iter().rev().fold(last, |sum, &coefficient| sum * rest + R::of(coefficient));
+    }
+    for (value, &series) in values.iter_mut().zip(series.iter()) {
+        *value *= series.into();
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use approx::assert_relative_eq;
 
-    use super::exp_of_negative;
+    use super::exp_of_negatives;
 
     #[test]
     fn the_exponential_matches_the_library() {
         for x in (0..7000).map(|tenth| f64::from(tenth) / 10.0) {
-            assert_relative_eq!(exp_of_negative::<f64>(x), (-x).exp(), epsilon = 0.0, max_relative = 1e-15);
-            assert_relative_eq!(exp_of_negative::<f32>(x), (-x).exp(), epsilon = 0.0, max_relative = 1.5e-7);
+            let (mut double, mut single) = ([x], [x]);
+            exp_of_negatives::<f64>(&mut double);
+            exp_of_negatives::<f32>(&mut single);
+            assert_relative_eq!(double[0], (-x).exp(), epsilon = 0.0, max_relative = 1e-15);
+            assert_relative_eq!(single[0], (-x).exp(), epsilon = 0.0, max_relative = 1.5e-7);
         }
     }
 }

@@ -95,11 +95,12 @@ pub(crate) struct Strip<R> {
     pub(super) runs: Vec<Run>,
     pub(super) panels: Vec<Panel>,
     pub(super) owners: Vec<(usize, Range<usize>)>,
-    /// The vertices as columns. `features` has one stretch of `size` for each dimension.
+    /// The vertices as columns. The features stand by vertex, and again by vector, dimension and lane.
     pub(super) owner: Vec<u32>,
     pub(super) groups: Vec<u64>,
     pub(super) positions: Vec<f64>,
     pub(super) features: Vec<f64>,
+    pub(super) features_by_vector: Vec<f64>,
     pub(super) mass: Vec<f64>,
     pub(super) stop: Vec<R>,
     pub(super) probe_per_mass: Vec<R>,
@@ -165,16 +166,21 @@ impl<R: Real> Strip<R> {
             all.resize(size, padding);
             all
         }
-        let column = |value: &dyn Fn(usize, usize) -> f64| padded(size, order.iter().map(|&(o, v)| value(o, v)), 0.0);
+
         let d = similarity.dimensions;
+        let features =
+            padded(size * d, order.iter().flat_map(|&(owner, v)| walker(owner).features_of(v, d)).copied(), 0.0);
         Self {
             layered: (layers.len() > 1).then(|| by_layer(&rows, &edges, layers.len())),
             by_class: few_classes.then(|| by_class(&rows, &edges, &classes)),
             owner: order.iter().map(|&(owner, _)| owner as u32).collect(),
             groups: padded(size, keys.iter().map(|key| key.group), 0),
             positions: padded(size, keys.iter().map(|key| key.position as f64), f64::INFINITY),
-            features: (0..d).flat_map(|f| column(&|owner, v| walker(owner).features_of(v, d)[f])).collect(),
-            mass: column(&|owner, v| walker(owner).mass[v]),
+            features_by_vector: (0..size * d)
+                .map(|at| features[(at / (lanes * d) * lanes + at % lanes) * d + at / lanes % d])
+                .collect(),
+            features,
+            mass: padded(size, order.iter().map(|&(owner, v)| walker(owner).mass[v]), 0.0),
             stop: rows.iter().map(|row| row.stop).collect(),
             probe_per_mass: padded(size, rows[..order.len()].iter().map(|row| row.probe / row.mass), R::of(0.0)),
             size,

@@ -172,6 +172,7 @@ impl Spelled {
                 }
             }
         }
+        few_common.sort_unstable_by_key(|&(row, _)| row);
         others.sort_unstable_by_key(|&(hash, _)| hash);
         let (mut filter, mut directory) = (vec![0; 1 << (FILTER_BITS - 6)], vec![0; (1 << DIRECTORY_BITS) + 1]);
         let (mut rare, mut starts) = (Vec::new(), vec![0]);
@@ -247,9 +248,12 @@ impl WithVectors for CommonWords<'_> {
             #[inline(always)]
             || {
                 // A single query has few of the common words, and reading the others' counts would take most of its time.
-                for &(word, used) in &rows.few_common {
-                    let count = f64::from(used.count) * (1.0 + f64::from(used.twice));
-                    add(&mut trace.record_moment(used.length.into())[..columns.members], count, &columns.common[word]);
+                for words in rows.few_common.chunk_by(|a, b| a.1.length == b.1.length) {
+                    let mut sums = [0.0; GROUP];
+                    for &(word, used) in words {
+                        add(&mut sums, f64::from(used.count) * (1.0 + f64::from(used.twice)), &columns.common[word]);
+                    }
+                    trace.record_moment(words[0].1.length.into()).copy_from_slice(&sums[..columns.members]);
                 }
                 for (words, length, factor) in vocabulary.blocks.iter().filter(|_| rows.members > 1) {
                     let (ours, theirs) = (&rows.common[words.clone()], &columns.common[words.clone()]);

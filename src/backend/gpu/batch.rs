@@ -161,7 +161,8 @@ impl<'a> Session<'a> {
     /// Adds the graphs at `rows` against those at `columns`, unless a pair is too large for one binding.
     pub fn add(&self, batch: &mut Batch, rows: Range<usize>, columns: Range<usize>, steps: usize) -> Option<Ticket> {
         let most_cells = self.most_cells();
-        if self.pairs(&rows, &columns).any(|(a, b)| cells(a, b) > most_cells) {
+        let largest = self.rows.records[rows.clone()].iter().max_by_key(|a| a.quads)?;
+        if self.columns.records[columns.clone()].iter().any(|&b| cells(*largest, b) > most_cells) {
             return None;
         }
         let (width, first_result, mut stored) = ((steps + 1) * self.scalars(), batch.results, false);
@@ -194,23 +195,32 @@ impl<'a> Session<'a> {
     /// Copies a tile's scalars into the freshly reset `trace`. Returns whether every pair left its done marker.
     pub fn read(&self, results: &[f32], ticket: &Ticket, trace: &mut Trace) -> bool {
         let (scalars, width) = (self.scalars(), (ticket.steps + 1) * self.scalars());
-        let (mut results, mut done) = (&results[ticket.first_result..], true);
-        (0..=ticket.steps).for_each(|_| trace.begin_step());
-        self.pairs(&ticket.rows, &ticket.columns).enumerate().for_each(|(pair, (a, b))| {
+        let (results, mut done, mut end) = (&results[ticket.first_result..], true, 0);
+        let mut ends = Vec::with_capacity(trace.pairs());
+        self.pairs(&ticket.rows, &ticket.columns).for_each(|(a, b)| {
             let (tasks, marker) = match self.place(a, b) {
-                Place::Resident(class) => (1, self.classes[class].0 as usize),
-                Place::Stored { tasks } => (tasks, self.storage_lanes as usize * (1 + 2 * ticket.steps)),
+                Place::Resident(class) => (1, self.classes[class].0),
+                Place::Stored { tasks } => (tasks, self.storage_lanes * (1 + 2 * ticket.steps as u32)),
             };
-            for _ in 0..tasks {
-                let task = results.split_off(..width).expect("the batch has room for every task");
-                done &= task[0] == marker as f32;
-                for (step, values) in task.chunks_exact(scalars).enumerate() {
-                    for (scalar, &value) in [Scalar::Odd, Scalar::Even, Scalar::Probe].into_iter().zip(values) {
-                        trace.add(step, scalar, pair, f64::from(value));
-                    }
+            done &= (end..end + tasks).all(|task| results[task * width] == marker as f32);
+            end += tasks;
+            ends.push(end);
+        });
+        for step in 0..=ticket.steps {
+            trace.begin_step();
+            for (offset, scalar) in (step * scalars..).zip([Scalar::Odd, Scalar::Even, Scalar::Probe]).take(scalars) {
+                let (sums, mut tasks) = (
+                    trace.record(scalar),
+                    results[..end * width].chunks_exact(width).map(|task| f64::from(task[offset])),
+                );
+                if ticket.stored {
+                    let counts = ends.iter().scan(0, |start, &end| Some(end - std::mem::replace(start, end)));
+                    sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum = tasks.by_ref().take(count).sum());
+                } else {
+                    sums.iter_mut().zip(tasks).for_each(|(sum, value)| *sum = value);
                 }
             }
-        });
+        }
         done
     }
 
