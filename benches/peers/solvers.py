@@ -18,9 +18,9 @@ Solver = Callable[[Workload, list[Graph]], tuple[Floats, float]]
 def sum_series(workload: Workload, t: Any, product: Callable[[Any], Any], by_pair: Callable[[Any, Any], Any]) -> Any:
     """The walk part of a batch, for NumPy or PyTorch arrays. It stops once every pair's last term is within
     the tolerance, which at λρ ≤ 0.5 bounds the rest."""
-    gate, z, walks, weight = t * t, t, 0.0, 1.0
+    gate, z, walks, weight = t * t * workload.lam, t, 0.0, workload.lam
     for length in itertools.count(1):
-        weight *= workload.lam / (length if workload.series == "exponential" else 1)
+        weight /= length if workload.series == "exponential" else 1
         v = product(z)
         term = by_pair(t, v) * weight
         walks = walks + term
@@ -106,8 +106,8 @@ def grakel_input(graphs: list[Graph]) -> list[Any]:
 
 
 def grakel_has(workload: Workload) -> bool:
-    """Its labelled kernel has no fast method for the exponential series."""
-    return workload.attribute == "none" or (workload.kernel == "label 0" and workload.series == "geometric")
+    """For the exponential series, its labelled kernel has no fast method and the plain one's fails on NumPy 2.4."""
+    return workload.kernel in ("none", "label 0") and workload.series == "geometric"
 
 
 def grakel(workload: Workload, graphs: list[Graph], method: str = "fast") -> tuple[Floats, float]:

@@ -106,6 +106,7 @@ def levers(bench: Bench) -> None:
 
     narrow, wide = (bench.library(w.path, *w.options()) for w in (bench.workload("OHSU", "label", d) for d in (0, 189)))
     both("OHSU, labels: bandwidth 189 against 0", wide["seconds"], narrow["seconds"])
+    both("The same, without fitting", wide["gram_seconds"], narrow["gram_seconds"])
     nci1, by_degree = bench.workload("NCI1", "label"), bench.workload("NCI1", "degree", 1)
     for workload in (nci1, by_degree):
         alone = bench.library(workload.path, *workload.options(), "--queries", 200)

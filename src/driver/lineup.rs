@@ -10,8 +10,8 @@ use super::{Context, Set};
 use crate::backend::cpu::words::GROUP;
 use crate::backend::{Group, Member, Precision, Tile};
 
-/// The square root of the in-band entries of a tile on the sparse route, which then stay in cache.
-const SPARSE_SIDE: f64 = 160.0;
+/// The square root of a sparse tile's in-band entries, as a share of a packed strip. They then stay in cache.
+const SPARSE_SIDE: f64 = 0.5;
 
 #[derive(Debug)]
 pub(super) struct Lineup {
@@ -76,7 +76,7 @@ impl Lineup {
         let spelling = packed.then(|| Spelling::plan(context, &all)).flatten();
         let share = |member: &Member| match sparse {
             _ if spelling.is_some() && can_be_spelled(member) => 0.0,
-            true => member.graph.band_entries / SPARSE_SIDE,
+            true => member.graph.band_entries / (SPARSE_SIDE * context.runtime.tuning.strip_vertices as f64),
             false => member.len() as f64 / strip_vertices,
         };
         let (mut groups, mut starts, mut rest) = (Vec::new(), vec![0], &all.members[..]);

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use bytemuck::cast_slice;
 use ndarray::{Array2, ArrayView2, s};
 use sha2::{Digest, Sha256};
 
@@ -168,7 +169,7 @@ impl Partial {
         blank: [&[usize]; 2],
     ) -> io::Result<()> {
         let (height, width) = values.dim();
-        let (mut band, mut bytes) = (Array2::zeros((BAND, width)), Vec::new());
+        let (mut band, mut rounded) = (Array2::zeros((BAND, width)), Vec::new());
         for first in (0..height).step_by(BAND) {
             let rows = BAND.min(height - first);
             // In squares, so that a transposed tile is read a cache line at a time too.
@@ -184,12 +185,12 @@ impl Partial {
                     entries.fill(f64::NAN);
                 }
                 let entries = entries.as_slice().expect("the band is in standard layout");
-                bytes.clear();
-                match self.single {
-                    true => bytes.extend(entries.iter().flat_map(|&entry| (entry as f32).to_le_bytes())),
-                    false => bytes.extend(entries.iter().flat_map(|entry| entry.to_le_bytes())),
+                rounded.clear();
+                if self.single {
+                    rounded.extend(entries.iter().map(|&entry| entry as f32));
                 }
-                self.write_at(self.at(lambda, row, left), &bytes)?;
+                let bytes = if self.single { cast_slice(&rounded) } else { cast_slice(entries) };
+                self.write_at(self.at(lambda, row, left), bytes)?;
             }
         }
         Ok(())
@@ -199,7 +200,9 @@ impl Partial {
 /// Version 1.0 of NumPy's header, at the fixed length that the journal has kept free.
 fn npy_header((lambdas, rows, columns): (usize, usize, usize), single: bool) -> Vec<u8> {
     let shape = if lambdas == 1 { format!("({rows}, {columns})") } else { format!("({lambdas}, {rows}, {columns})") };
-    let fields = format!("{{'descr': '<f{}', 'fortran_order': False, 'shape': {shape}}}", if single { 4 } else { 8 });
+    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
+    let fields =
+        format!("{{'descr': '{order}f{}', 'fortran_order': False, 'shape': {shape}}}", if single { 4 } else { 8 });
     let length = HEADER - 10;
     [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], format!("{fields:0$}\n", length - 1).as_bytes()].concat()
 }

@@ -46,7 +46,8 @@ impl LinkIndex {
         let mut present = vec![(0u64, 0); strip.layers.len() * classes * classes / 64 + 1];
         for (source, row) in (0..).zip(&strip.rows) {
             for edge in &strip.edges[row.edges.start as usize..row.edges.end as usize] {
-                let (layer, target) = (edge.source / strip.size as u32, edge.source % strip.size as u32);
+                let layer = if strip.layers.len() == 1 { 0 } else { edge.source / strip.size as u32 };
+                let target = edge.source - layer * strip.size as u32;
                 let kind = (layer as usize * classes + class_of[source as usize]) * classes + class_of[target as usize];
                 present[kind / 64].0 |= 1 << (kind % 64);
                 listed.push((kind, IndexedLink { source, target, weight: edge.weight }));

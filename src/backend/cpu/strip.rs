@@ -133,9 +133,11 @@ impl<R: Real> Strip<R> {
         for &(owner, v) in &order {
             let (walker, first) = (walker(owner), edges.len() as u32);
             let shrink = 1.0 / group.members[owner].unit(R::PRECISION);
+            let (place, same_layers) = (&place[starts[owner]..], layers.len() == walker.layers.len());
             edges.extend(walker.links_of(v).iter().map(|link| {
-                let layer = layers.partition_point(|&layer| layer < walker.layers[link.layer as usize]);
-                let source = layer * size + place[starts[owner] + link.target as usize];
+                let own = link.layer as usize;
+                let layer = if same_layers { own } else { layers.partition_point(|&layer| layer < walker.layers[own]) };
+                let source = layer * size + place[link.target as usize];
                 Edge { source: source as u32, weight: R::of(link.weight * shrink) }
             }));
             let [mass, stop, probe] = [walker.mass[v], walker.stop[v], walker.probe[v]].map(R::of);
