@@ -1,5 +1,7 @@
 //! Decides whether a job takes the words route, and spells its two lineups.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use rayon::prelude::*;
 
 use super::Context;
@@ -101,7 +103,12 @@ impl<'a> Lexicon<'a> {
         let (spelling, known) = (job.columns.spelling?, job.columns.words.get());
         let new_rows = if job.is_mirrored() { 0 } else { job.rows.firsts.len() };
         let unspelled = new_rows + if known.is_some() { 0 } else { job.columns.firsts.len() };
-        if context.runtime.tuning.route.is_none() && spelling.cost(unspelled as f64, job.pairs() as f64) > job.cost() {
+        // No single query repays spelling the fitted set, but many do: it is done once they have cost as much.
+        let spent = job.columns.spent_without_words.load(Relaxed) as f64 * f64::from(known.is_none());
+        if context.runtime.tuning.route.is_none()
+            && spelling.cost(unspelled as f64, job.pairs() as f64) > job.cost() + spent
+        {
+            job.columns.spent_without_words.fetch_add(job.cost() as u64, Relaxed);
             return None;
         }
         let groups = |lineup: &Lineup, vocabulary: &Vocabulary| {

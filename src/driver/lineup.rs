@@ -1,6 +1,7 @@
 //! One side of a request: its distinct graphs, sorted so that those packed together converge alike.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use super::closed::Features;
@@ -31,6 +32,8 @@ pub(super) struct Lineup {
     pub features: OnceLock<Features>,
     pub spelling: Option<Spelling>,
     pub words: OnceLock<Words>,
+    /// Estimated nanoseconds of the jobs against this lineup that were too small to spell it for.
+    pub spent_without_words: AtomicU64,
     #[cfg(feature = "gpu")]
     pub upload: OnceLock<Result<crate::backend::gpu::Upload, crate::backend::gpu::Trouble>>,
 }
@@ -104,6 +107,7 @@ impl Lineup {
             features: OnceLock::new(),
             spelling,
             words: OnceLock::new(),
+            spent_without_words: 0.into(),
             #[cfg(feature = "gpu")]
             upload: OnceLock::new(),
         }

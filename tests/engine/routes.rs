@@ -115,6 +115,15 @@ fn the_planner_follows_the_fill() {
 }
 
 #[test]
+fn a_fitted_set_is_spelled_once_enough_queries_have_asked() {
+    let graphs = molecules(26, [24; 400], 2);
+    let fitted =
+        Kernel::builder().device(susan_kernel::Device::Cpu).lambda(0.01).build().unwrap().fit(&graphs).unwrap();
+    let taken: Vec<_> = graphs.chunks(1).map(|query| routes(&fitted.cross(query).unwrap().report)).collect();
+    assert!(taken[0] == [Route::Packed] && taken[399].contains(&Route::Words), "{:?}", taken[399]);
+}
+
+#[test]
 fn graphs_that_lump_alike_are_solved_once() {
     let graphs = molecules(5, [12, 13, 14], 3);
     assert_eq!(verified(on_cpu(&Kernel::builder()), Tuning::default(), &[&graphs[..]; 4].concat()).pairs, 6);

@@ -1,7 +1,7 @@
 //! Times loading beside the csv crate's bare scan of the same file.
 //!
-//!     cargo run --release --example load_time            # writes and times edge tables of 100 MB
-//!     cargo run --release --example load_time DATA...    # times loading these
+//!     cargo bench --bench load_time            # writes and times edge tables of 100 MB
+//!     cargo bench --bench load_time DATA...    # times loading these
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -20,7 +20,7 @@ const REPEATS: usize = 5;
 type Row = fn(u64, u64, u64, u64) -> String;
 
 fn main() -> Outcome<()> {
-    let paths: Vec<_> = std::env::args_os().skip(1).collect();
+    let paths: Vec<_> = std::env::args_os().skip(1).filter(|word| word != "--bench").collect();
     for path in &paths {
         let seconds = (0..REPEATS).map(|_| time(|| load(path.as_ref()))).collect::<Outcome<Vec<_>>>()?;
         println!("{}: {:.3} s", path.display(), seconds.into_iter().fold(f64::INFINITY, f64::min));
