@@ -118,7 +118,8 @@ pub(super) fn solve_into(
         }
     }
 
-    let mut tally = Tally { error_bound: closed_form::TRUNCATION * context.sum.tolerance, ..Tally::default() };
+    let (error_bound, cost) = (closed_form::TRUNCATION * context.sum.tolerance, 10.0 * job.pairs() as f64);
+    let mut tally = Tally { error_bound, cost, ..Tally::default() };
     let route = tally.routes.entry((Route::ClosedForm, true)).or_default();
     route.pairs = job.pairs();
     for turn in (0..job.pairs().min(MOST_CANDIDATES as u64)).map(hash::mix) {

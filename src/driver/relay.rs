@@ -56,9 +56,7 @@ impl<'a> Relay<'a> {
         let (context, runtime) = (run.context, run.context.runtime);
         let relay = Self { run, session: OnceLock::new(), trouble: OnceLock::new(), fault_spent: false.into() };
         let worth = if runtime.gpu.get().is_some() { WORTH_USING } else { WORTH_OPENING };
-        let long = run.lexicon.as_ref().map_or_else(|| run.job.cost(), |lexicon| lexicon.cost)
-            / rayon::current_num_threads() as f64
-            > worth;
+        let long = run.cost() / rayon::current_num_threads() as f64 > worth;
         let wanted = runtime.device == Device::Gpu || runtime.device == Device::Auto && long;
         let forced_away = matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse | Route::Words));
         if !wanted || forced_away || !run.single || context.pairwise_route().is_some() {

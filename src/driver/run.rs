@@ -157,10 +157,15 @@ pub(super) fn run(context: Context<'_>, job: Job<'_>, careful: bool, sink: Sink<
     }
     #[cfg(feature = "gpu")]
     relay.report(&mut last.tally);
-    Ok(last.tally)
+    Ok(Tally { cost: run.cost(), ..last.tally })
 }
 
 impl Run<'_> {
+    /// Estimated nanoseconds of one core.
+    pub fn cost(&self) -> f64 {
+        self.lexicon.as_ref().map_or_else(|| self.job.cost(), |lexicon| lexicon.cost)
+    }
+
     pub fn next_unit(&self) -> Result<Option<&Unit>> {
         self.context.runtime.monitor.check()?;
         Ok(self.units.get(self.next.fetch_add(1, Relaxed)).filter(|_| !self.failed.load(Relaxed)))

@@ -45,6 +45,8 @@ impl RouteTally {
 pub(crate) struct Tally {
     /// By route and whether it ran in f64.
     pub(super) routes: BTreeMap<(Route, bool), RouteTally>,
+    /// The run's estimated nanoseconds of one core, of which verification may take a share.
+    pub(super) cost: f64,
     pub(super) products: u64,
     pub(super) most_steps: usize,
     pub(super) error_bound: f64,

@@ -114,8 +114,7 @@ fn sample(context: Context<'_>, job: Job<'_>, tally: &mut Tally) -> Vec<(usize, 
             tally.cautions.push(Caution::Unverified { route });
             continue;
         };
-        let run_time = if route == Route::ClosedForm { 10.0 * pairs } else { job.cost() };
-        let mut time = SAMPLE_SHARE * run_time * drawn.pairs as f64 / pairs - cost(first.0, first.1);
+        let mut time = SAMPLE_SHARE * tally.cost * drawn.pairs as f64 / pairs - cost(first.0, first.1);
         sample.push(first);
         for (row, column) in candidates.into_iter().filter(|&entry| entry != first) {
             if cost(row, column) <= time {

@@ -28,9 +28,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         Some(Model::Features(map)) => (*map, None),
         Some(_) => return Err("--model: this is a fitted kernel, which susan gram applies".into()),
         None => {
-            let (kernel, error) = (job.builder.clone().build()?, arguments.error.unwrap_or(1e-4));
-            kernel
-                .fit_features(&job.fitted_set().graphs, error, arguments.max_rank)
+            let error = arguments.error.unwrap_or(1e-4);
+            job.fit(|kernel, graphs| kernel.fit_features(graphs, error, arguments.max_rank))
                 .map(|(map, features)| (map, Some(features)))?
         }
     };

@@ -3,6 +3,7 @@
 use std::ops::Bound;
 
 use serde_json::json;
+use susan_kernel::Kernel;
 use susan_kernel::formats::{Headings, Model, OutputFormat};
 use susan_kernel::ndarray::Axis;
 
@@ -47,9 +48,7 @@ pub fn run(&Arguments { rows, columns, tile_side, ref job }: &Arguments) -> Resu
     let (fitted, blank_columns) = match job.model.take() {
         Some(Model::Kernel(fitted)) => (fitted, Vec::new()),
         Some(_) => return Err("--model: this is a feature map, which susan embed applies".into()),
-        None => {
-            (job.builder.clone().build()?.fit(&job.fitted_set().graphs)?, job::unreadable(job.fitted_set(), columns))
-        }
+        None => (job.fit(Kernel::fit)?, job::unreadable(job.fitted_set(), columns)),
     };
     let mut tiles = fitted.tiles(job.new_graphs(), rows, columns)?;
     tiles = tile_side.into_iter().fold(tiles, |tiles, side| tiles.with_side(side.get()));

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::Value;
 use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat};
-use susan_kernel::{Graph, KernelBuilder, Refusal, Report, Settings};
+use susan_kernel::{Error, Graph, Kernel, KernelBuilder, Refusal, Report, Settings};
 
 use crate::{Failure, input, kernel, terminal};
 
@@ -71,7 +71,7 @@ pub struct Arguments {
 /// A command whose outputs are known to be writable and whose inputs have been read.
 pub struct Job<'a> {
     arguments: &'a Arguments,
-    pub builder: KernelBuilder,
+    builder: KernelBuilder,
     pub model: Option<Model>,
     pub data: Dataset,
     pub against: Option<Dataset>,
@@ -150,6 +150,16 @@ impl<'a> Job<'a> {
     /// The set to fit on, where no model is given.
     pub fn fitted_set(&self) -> &Dataset {
         self.against.as_ref().unwrap_or(&self.data)
+    }
+
+    /// Fits on that set. Under `--on-refusal skip`, a graph ends the run only when none is left.
+    pub fn fit<T>(&self, fit: impl FnOnce(&Kernel, &[Graph]) -> Result<T, Error>) -> Result<T, Failure> {
+        fit(&self.builder.clone().build()?, &self.fitted_set().graphs).map_err(|error| match error {
+            Error::UnsuitableGraph { .. } | Error::Diverges { .. } if self.arguments.on_refusal == OnRefusal::Skip => {
+                format!("{error}. Every other graph of its set is refused too").into()
+            }
+            error => error.into(),
+        })
     }
 
     /// DATA, unless it is the fitted set itself.
