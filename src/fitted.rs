@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array, Array2, Axis, Dimension, Ix1, Ix2, Ix3, RemoveAxis};
 
-use crate::driver::{self, Context, Request, Set, Side, Tally};
+use crate::driver::{self, Context, Request, Set, Tally};
 use crate::options::Runtime;
 use crate::prepare::Model;
 use crate::series::Sum;
@@ -220,8 +220,7 @@ impl PerLambda<'_> {
         let admitted =
             |(row, column): &(usize, usize)| !set.refused.contains_key(row) && !set.refused.contains_key(column);
         let (rows, columns): (Vec<_>, Vec<_>) = pairs.iter().copied().filter(admitted).unzip();
-        let request =
-            Request { rows: Side { set, graphs: &rows }, columns: Side { set, graphs: &columns }, listed: true };
+        let request = Request { rows: set.side(&rows), columns: set.side(&columns), listed: true };
         self.0.runtime.install(|| {
             let (found, tally) = driver::answer(self.0.context(), request)?;
             let mut values = Array2::from_elem((found.len_of(Axis(0)), pairs.len()), f64::NAN);

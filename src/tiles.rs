@@ -4,7 +4,7 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use ndarray::{Array3, Axis, Ix3};
 
-use crate::driver::{self, Context, Request, Set, Side, Tally, growth};
+use crate::driver::{self, Context, Kept, Request, Set, Side, Tally, growth};
 use crate::memory::zeroed;
 use crate::{Computed, Error, Fitted, Graph, GraphData, Progress, Refusal, Report, Result};
 
@@ -89,7 +89,7 @@ impl<'a> Tiles<'a> {
     pub fn compute(&self) -> Result<Computed<Ix3>> {
         let context = self.fitted.context();
         context.runtime.install(|| {
-            let (values, tally) = self.block(context, self.rows.clone(), self.columns.clone())?;
+            let (values, tally) = self.block(context, self.rows.clone(), self.columns.clone(), None)?;
             Ok(Computed { values, report: self.fitted.report(tally, &self.unused), refused: self.refused() })
         })
     }
@@ -104,6 +104,7 @@ impl<'a> Tiles<'a> {
         let (context, mut tally, mut before) = (self.fitted.context(), Tally::default(), 0);
         let entries = |(rows, columns): &(Range<usize>, Range<usize>)| rows.len() as u64 * columns.len() as u64;
         let total = self.places().map(|place| entries(&place)).sum();
+        let mut kept = self.fitted.set().keeper();
         for (index, place) in self.places().enumerate() {
             let (own, done) = (entries(&place), before);
             before += own;
@@ -116,12 +117,16 @@ impl<'a> Tiles<'a> {
                 total,
             });
             let (rows, columns) = place;
+            if rows.start == 0 {
+                kept = self.fitted.set().keeper();
+            }
             let shifted = |span: &Range<usize>, by: usize| span.start + by..span.end + by;
             let block = || {
                 self.block(
                     Context { runtime: &runtime, ..context },
                     shifted(&rows, self.rows.start),
                     shifted(&columns, self.columns.start),
+                    Some(&kept),
                 )
             };
             let (values, counted) = runtime.install(block)?;
@@ -135,33 +140,41 @@ impl<'a> Tiles<'a> {
         self.new.is_none() && self.rows == self.columns
     }
 
+    /// Column by column, so that what is prepared for some columns serves all their tiles.
     fn places(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        let pieces = move |from: usize, len: usize| {
-            (from..len).step_by(self.side).map(move |start| start..len.min(start.saturating_add(self.side)))
+        let pieces = move |len: usize| {
+            (0..len).step_by(self.side).map(move |start| start..len.min(start.saturating_add(self.side)))
         };
-        pieces(0, self.rows.len()).flat_map(move |rows| {
-            pieces(if self.is_symmetric() { rows.start } else { 0 }, self.columns.len())
-                .map(move |columns| (rows.clone(), columns))
+        pieces(self.columns.len()).flat_map(move |columns| {
+            pieces(if self.is_symmetric() { columns.end } else { self.rows.len() })
+                .map(move |rows| (rows, columns.clone()))
         })
     }
 
     /// The values among the admitted graphs, with NaN for the others.
-    fn block(&self, context: Context<'_>, rows: Range<usize>, columns: Range<usize>) -> Result<(Array3<f64>, Tally)> {
+    fn block(
+        &self,
+        context: Context<'_>,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        kept: Option<&Kept>,
+    ) -> Result<(Array3<f64>, Tally)> {
         let (row_set, column_set) = (self.new.as_ref().unwrap_or(self.fitted.set()), self.fitted.set());
-        let (kept_rows, kept_columns) = (row_set.admitted(rows.clone()), column_set.admitted(columns.clone()));
+        let (admitted_rows, admitted_columns) = (row_set.admitted(rows.clone()), column_set.admitted(columns.clone()));
+        let side = column_set.side(&admitted_columns);
         let request = Request {
-            rows: Side { set: row_set, graphs: &kept_rows },
-            columns: Side { set: column_set, graphs: &kept_columns },
+            rows: row_set.side(&admitted_rows),
+            columns: Side { kept: side.kept.or(kept), ..side },
             listed: false,
         };
         let (values, tally) = driver::answer(context, request)?;
-        if (kept_rows.len(), kept_columns.len()) == (rows.len(), columns.len()) {
+        if (admitted_rows.len(), admitted_columns.len()) == (rows.len(), columns.len()) {
             return Ok((values, tally));
         }
         let mut all = zeroed((values.len_of(Axis(0)), rows.len(), columns.len()))?;
         all.fill(f64::NAN);
         for ((lambda, row, column), &value) in values.indexed_iter() {
-            all[(lambda, kept_rows[row] - rows.start, kept_columns[column] - columns.start)] = value;
+            all[(lambda, admitted_rows[row] - rows.start, admitted_columns[column] - columns.start)] = value;
         }
         Ok((all, tally))
     }

@@ -279,6 +279,21 @@ fn a_matrix_written_in_tiles_is_the_same_matrix() {
 }
 
 #[test]
+fn skipped_graphs_are_blank_in_every_tile() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("set.csv"), "graph,source,target,weight\na,1,2,1\nb,1,2,nan\nc,1,2,2\nd,1,2,9\ne,1,2,1\n")
+        .unwrap();
+    for side in [2, 100] {
+        let gram = scratch.matrix(&format!("gram set.csv --lambda 0.1 --on-refusal skip --tile-side {side}"));
+        assert!(
+            gram.indexed_iter().all(|((row, column), value)| value.is_nan() == (row % 2 == 1 || column % 2 == 1)),
+            "{gram}"
+        );
+        assert_relative_eq!(gram[(4, 2)], 4.0 / 0.8, max_relative = 1e-6);
+    }
+}
+
+#[test]
 fn a_killed_run_goes_on_only_with_the_same_data_and_options() {
     let scratch = Scratch::new();
     scratch.write_paths(24, 40);

@@ -43,7 +43,7 @@ impl Costs {
 
         Self {
             packed: 20.0 * pairs + (steps - 0.3).max(1.0) * (a * b * (0.3 + 0.3 * fill) + 0.07 * additions),
-            sparse: 40.0 * pairs + 10.0 * rows.links as f64 + entries * (3.0 + 2.0 * steps) + 3.0 * edges * steps,
+            sparse: 40.0 * pairs + 10.0 * rows.links as f64 + entries * (3.0 + 2.0 * steps) + 2.0 * edges * steps,
         }
     }
 

@@ -21,7 +21,7 @@ mod worker;
 
 pub(crate) use cautions::unused_data;
 pub(crate) use request::{Request, Side, answer};
-pub(crate) use set::Set;
+pub(crate) use set::{Kept, Set};
 pub(crate) use tally::Tally;
 
 use crate::options::Runtime;

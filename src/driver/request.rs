@@ -7,7 +7,7 @@ use ndarray::{Array3, Axis};
 
 use super::lineup::Lineup;
 use super::run::Job;
-use super::{Context, Set, Tally, assemble, cautions, closed, own, verify};
+use super::{Context, Kept, Set, Tally, assemble, cautions, closed, own, verify};
 use crate::backend::{Member, Own};
 use crate::memory::zeroed;
 use crate::{Caution, Error, Result};
@@ -17,6 +17,8 @@ use crate::{Caution, Error, Result};
 pub(crate) struct Side<'a> {
     pub set: &'a Set,
     pub graphs: &'a [usize],
+    /// Where earlier requests for the same graphs have left their lineups.
+    pub kept: Option<&'a Kept>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +30,11 @@ pub(crate) struct Request<'a> {
 }
 
 impl Set {
+    pub(crate) fn side<'a>(&'a self, graphs: &'a [usize]) -> Side<'a> {
+        let whole = graphs.len() + self.refused.len() == self.len() && graphs.is_sorted_by(|a, b| a < b);
+        Side { set: self, graphs, kept: whole.then_some(&self.whole) }
+    }
+
     /// Refuses those of `graphs` whose own values cannot be had, so that they cost only their own rows.
     pub(crate) fn screen(&mut self, context: Context<'_>, graphs: Range<usize>) -> Result<()> {
         own::ensure(context, self, self.members_of(&self.admitted(graphs)))?;
@@ -80,7 +87,7 @@ fn add_cores(context: Context<'_>, request: Request<'_>, values: &mut Array3<f64
     let (sides, normalize) = ([request.rows, request.columns], context.model.options.normalize);
     let depth = |side: usize, index: usize| sides[side].set.parts_of(sides[side].graphs[index]).len();
     let weight = |side: usize, index: usize, level: usize, lambda: usize| {
-        let Side { set, graphs } = sides[side];
+        let Side { set, graphs, .. } = sides[side];
         let cores = || set.parts_of(graphs[index]).map(|part| set.member(part).own()[lambda]);
         let shift = cores().map(|own| own.shift).fold(0.0, f64::max);
         let totals: Vec<f64> = cores().map(|own| own.total.max(0.0) * (2.0 * (own.shift - shift)).exp()).collect();
@@ -138,16 +145,17 @@ fn answer_level(
     let mirrored = !listed && std::ptr::eq(sides[0].set, sides[1].set) && sides[0].graphs == sides[1].graphs;
     let mut temporary = [None, None];
     let mut lineups = Vec::new();
-    for ((side, chosen), temporary) in sides.iter().zip(chosen).zip(&mut temporary).take(if mirrored { 1 } else { 2 }) {
-        // A whole set's lineup is kept, with its strips and its upload, for the requests to come.
-        let whole = !listed && side.graphs.len() + side.set.refused.len() == side.set.len() && side.graphs.is_sorted();
-        let kept = &side.set.whole[level];
-        lineups.push(match kept.get().filter(|_| whole) {
+    for ((side, chosen), temporary) in sides.iter().zip(chosen).zip(&mut temporary).skip(usize::from(mirrored)) {
+        let kept = side.kept.filter(|_| !listed).map(|kept| &kept.0[level]);
+        lineups.push(match kept.and_then(|kept| kept.get()) {
             Some(lineup) => lineup,
             None => {
                 let parts = chosen.iter().map(|&index| side.set.parts_of(side.graphs[index]).start + level).collect();
                 let lineup = Lineup::new(context, side.set, parts, !listed);
-                if whole { kept.get_or_init(|| lineup) } else { temporary.insert(lineup) }
+                match kept {
+                    Some(kept) => kept.get_or_init(|| lineup),
+                    None => temporary.insert(lineup),
+                }
             }
         });
     }

@@ -26,8 +26,18 @@ pub(crate) struct Set {
     pub members: Vec<Arc<Member>>,
     /// Graphs that cannot be compared.
     pub refused: BTreeMap<usize, Error>,
-    /// The lineup of all the graphs, for each level of cores.
-    pub(super) whole: Vec<OnceLock<Lineup>>,
+    /// The lineups of all the graphs.
+    pub(super) whole: Kept,
+}
+
+/// The lineups of one selection of graphs, by level of cores, kept with their strips, words and upload.
+#[derive(Debug)]
+pub(crate) struct Kept(pub(super) Vec<OnceLock<Lineup>>);
+
+impl Kept {
+    fn new(levels: usize) -> Self {
+        Self((0..levels).map(|_| OnceLock::new()).collect())
+    }
 }
 
 impl Set {
@@ -46,7 +56,7 @@ impl Set {
             member_of: Vec::with_capacity(graphs.len()),
             members: Vec::new(),
             refused: BTreeMap::new(),
-            whole: (0..levels).map(|_| OnceLock::new()).collect(),
+            whole: Kept::new(levels),
         };
         let mut known = FxHashMap::with_capacity_and_hasher(graphs.len(), Default::default());
         for (index, parts) in prepared.into_iter().enumerate() {
@@ -74,6 +84,11 @@ impl Set {
 
     pub fn len(&self) -> usize {
         self.starts.len() - 1
+    }
+
+    /// For a selection that several requests will share.
+    pub fn keeper(&self) -> Kept {
+        Kept::new(self.whole.0.len())
     }
 
     pub fn admitted(&self, graphs: Range<usize>) -> Vec<usize> {

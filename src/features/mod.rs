@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2, ArrayViewMut1, Axis, s};
 use rayon::prelude::*;
 
 use self::cholesky::{CHUNK, Factorisation};
-use crate::driver::{self, Request, Set, Side, Tally};
+use crate::driver::{self, Request, Set, Tally};
 use crate::limits::{MIN_FEATURE_ERROR, MIN_TOLERANCE};
 use crate::memory::zeroed;
 use crate::options::Options;
@@ -136,8 +136,7 @@ impl Kernel {
         factorisation.grow((1.0 - NOISE_SHARE) * error, max_rank.unwrap_or(usize::MAX), |rows, columns| {
             let graphs = |places: &[usize]| places.iter().map(|&place| admitted[place]).collect::<Vec<_>>();
             let (rows, columns) = (graphs(rows), columns.map_or_else(|| admitted.clone(), graphs));
-            let request =
-                Request { rows: Side { set, graphs: &rows }, columns: Side { set, graphs: &columns }, listed: false };
+            let request = Request { rows: set.side(&rows), columns: set.side(&columns), listed: false };
             let (values, counted) = driver::answer(context, request)?;
             tally.merge(counted);
             Ok(values.index_axis_move(Axis(0), 0))
@@ -204,9 +203,9 @@ impl FeatureMap {
             let (admitted, mut tally, mut chunks) = (set.admitted(0..set.len()), Tally::default(), Vec::new());
             let landmarks: Vec<usize> = (0..self.rank()).collect();
             for graphs in admitted.chunks(2 * CHUNK) {
-                let columns = Side { set: self.landmarks.set(), graphs: &landmarks };
+                let columns = self.landmarks.set().side(&landmarks);
                 let (entries, counted) =
-                    driver::answer(context, Request { rows: Side { set, graphs }, columns, listed: false })?;
+                    driver::answer(context, Request { rows: set.side(graphs), columns, listed: false })?;
                 let blocks: Vec<_> = (0..graphs.len())
                     .step_by(CHUNK)
                     .map(|row| entries.slice(s![0, row..graphs.len().min(row + CHUNK), ..]))

@@ -3,7 +3,7 @@
 use susan_kernel::formats::{self, ReadOptions};
 use susan_kernel::{Attribute, Caution, Graph, Kernel, Route, Series};
 
-use crate::devices::{assert_unrepaired, on_cpu, on_gpu, routes, say_skipped};
+use crate::devices::{assert_unrepaired, on_cpu, on_gpu, routes, say_skipped, tuned};
 use crate::examples::report_of;
 
 pub fn read(name: &str) -> Option<Vec<Graph>> {
@@ -40,6 +40,15 @@ fn f32_keeps_the_promise_on_molecules_hubs_and_dense_graphs() {
         assert_unrepaired(&report);
         assert!(report.f64_pairs < report.pairs, "{name}: {report:?}");
     }
+}
+
+#[test]
+fn words_keep_the_promise_on_molecules() {
+    let Some(graphs) = read("NCI1") else { return };
+    let builder = on_cpu(&Kernel::builder()).lambda(0.047).tuning(tuned(|tuning| tuning.route = Some(Route::Words)));
+    let report = report_of(builder, &graphs[..120]);
+    assert_unrepaired(&report);
+    assert!(report.routes.iter().any(|used| used.route == Route::Words && 2 * used.pairs > report.pairs), "{report:?}");
 }
 
 #[test]
