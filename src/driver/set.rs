@@ -1,6 +1,6 @@
 //! A set of graphs, prepared and with its duplicates merged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +21,7 @@ pub(crate) struct Set {
     new: bool,
     /// The first part of each graph, and an end marker.
     starts: Vec<usize>,
-    parts: Vec<Graph>,
+    parts: Vec<Arc<Graph>>,
     member_of: Vec<usize>,
     pub members: Vec<Arc<Member>>,
     /// Graphs that cannot be compared.
@@ -43,9 +43,11 @@ impl Kept {
 impl Set {
     pub fn prepare(context: Context<'_>, graphs: &[Graph], new: bool) -> Result<Self> {
         let prepare_graph = |graph: &Graph| {
-            let parts = if context.model.options.core_framework { cores(graph) } else { vec![graph.clone()] };
-            let prepared = |part: Graph| (prepare_part(context, &part), part);
-            context.runtime.monitor.check().map(|()| parts.into_iter().map(prepared).collect::<Vec<_>>())
+            let parts = if context.model.options.core_framework { cores(graph) } else { vec![(graph.clone(), 1)] };
+            let prepared = |(part, levels): (Graph, usize)| {
+                std::iter::repeat_n((prepare_part(context, &part), Arc::new(part)), levels)
+            };
+            context.runtime.monitor.check().map(|()| parts.into_iter().flat_map(prepared).collect::<Vec<_>>())
         };
         let prepared = graphs.par_iter().map(prepare_graph).collect::<Result<Vec<_>>>()?;
         let levels = prepared.iter().map(Vec::len).max().unwrap_or(1);
@@ -96,7 +98,7 @@ impl Set {
     }
 
     pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Graph> {
-        self.starts[..self.len()].iter().map(|&first| &self.parts[first])
+        self.starts[..self.len()].iter().map(|&first| &*self.parts[first])
     }
 
     pub fn parts_of(&self, graph: usize) -> Range<usize> {
@@ -132,11 +134,17 @@ impl Set {
     }
 }
 
-/// The c-cores for c = 0 up to the degeneracy.
-fn cores(graph: &Graph) -> Vec<Graph> {
+/// The distinct c-cores for c = 0 up to the degeneracy, each with the number of levels that it is the core of.
+fn cores(graph: &Graph) -> Vec<(Graph, usize)> {
     let coreness = Simple::of(graph).coreness();
-    let core = |level: i64| graph.induced(&(0..coreness.len()).filter(|&v| coreness[v] >= level).collect::<Vec<_>>());
-    (0..=coreness.iter().copied().max().unwrap_or(0)).map(core).collect()
+    let mut levels: BTreeSet<i64> = coreness.iter().copied().collect();
+    levels.extend(coreness.is_empty().then_some(0));
+    let mut below = -1;
+    let core = |level: i64| {
+        let kept: Vec<usize> = (0..coreness.len()).filter(|&v| coreness[v] >= level).collect();
+        (graph.induced(&kept), (level - std::mem::replace(&mut below, level)) as usize)
+    };
+    levels.into_iter().map(core).collect()
 }
 
 fn prepare_part(context: Context<'_>, part: &Graph) -> Result<Arc<Prepared>, String> {
