@@ -31,7 +31,7 @@ def write_into_docs(name: str, text: str) -> None:
     marked = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     for page in Path("docs").glob("*.md"):
         if marked.search(old := page.read_text()):
-            page.write_text(marked.sub(lambda _: f"\n{text}\n", old))
+            page.write_text(marked.sub(lambda _: f"\n{text}\n", old, count=1))
 
 
 def main() -> None:
