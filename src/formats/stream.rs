@@ -59,9 +59,9 @@ impl Output {
     /// If the run is cut short by anything but a refusal, `OUT.<fingerprint>.partial` stays, and the next call
     /// with the same graphs and options goes on from its last tile.
     pub fn stream(self, tiles: &Tiles<'_>, blank: [&[usize]; 2]) -> Result<Streamed, StreamError> {
+        self.require_npy("only .npy is written in tiles")?;
         let fingerprint = fingerprint(tiles, blank, self.single);
         let tag: String = fingerprint[..6].iter().map(|byte| format!("{byte:02x}")).collect();
-        self.require_npy("only .npy is written in tiles")?;
         let (output, single) = (self.destination.path.clone(), self.single);
         let path = output.with_added_extension(format!("{tag}.partial"));
         let failed = |error: io::Error| {

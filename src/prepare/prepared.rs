@@ -28,6 +28,13 @@ impl Class {
         keys.chunk_by(|a, b| a == b).map(class).collect()
     }
 
+    /// The index of each vertex's class, for `size` vertices. Padding after the last class gets 0.
+    pub fn by_vertex(classes: &[Self], size: usize) -> Vec<usize> {
+        let mut class_of = vec![0; size];
+        classes.iter().enumerate().for_each(|(index, class)| class_of[class.vertices()].fill(index));
+        class_of
+    }
+
     /// For each class of `these`, the classes of `those` in its band.
     #[inline]
     pub fn bands<'a>(

@@ -40,8 +40,7 @@ impl LinkIndex {
 
     fn new(strip: &Strip<f64>) -> Self {
         let classes = strip.classes.len();
-        let mut class_of = vec![0; strip.size];
-        (0..).zip(&strip.classes).for_each(|(index, class)| class_of[class.vertices()].fill(index));
+        let class_of = Class::by_vertex(&strip.classes, strip.size);
         let mut listed = Vec::with_capacity(strip.edges.len());
         let mut present = vec![(0u64, 0); strip.layers.len() * classes * classes / 64 + 1];
         for (source, row) in (0..).zip(&strip.rows) {

@@ -254,15 +254,14 @@ fn cut_runs(classes: &[Class], starts: &[usize], place: &[usize]) -> (Vec<Segmen
 }
 
 fn by_class<R: Real>(rows: &[Row<R>], edges: &[Edge<R>], classes: &[Class]) -> ByClass<R> {
-    let mut class_of = vec![0; rows.len()];
-    (0..).zip(classes).for_each(|(index, class)| class_of[class.vertices()].fill(index));
+    let class_of = Class::by_vertex(classes, rows.len());
     let dense = vec![R::of(0.0); classes.len() * rows.len()];
     let mut merged = ByClass { rows: Vec::with_capacity(rows.len()), edges: Vec::with_capacity(edges.len()), dense };
     for (vertex, row) in rows.iter().enumerate() {
         let (first, edges) = (merged.edges.len() as u32, &edges[row.edges.start as usize..row.edges.end as usize]);
         for same in edges.chunk_by(|a, b| class_of[a.source as usize] == class_of[b.source as usize]) {
             let weights = same.iter().map(|edge| edge.weight.into() * rows[edge.source as usize].stop.into());
-            let edge = Edge { source: class_of[same[0].source as usize], weight: R::of(weights.sum::<f64>()) };
+            let edge = Edge { source: class_of[same[0].source as usize] as u32, weight: R::of(weights.sum::<f64>()) };
             merged.dense[edge.source as usize * rows.len() + vertex] = edge.weight;
             merged.edges.push(edge);
         }

@@ -51,7 +51,9 @@ pub fn run(&Arguments { rows, columns, tile_side, ref job }: &Arguments) -> Resu
         None => (job.fit(Kernel::fit)?, job::unreadable(job.fitted_set(), columns)),
     };
     let mut tiles = fitted.tiles(job.new_graphs(), rows, columns)?;
-    tiles = tile_side.into_iter().fold(tiles, |tiles, side| tiles.with_side(side.get()));
+    if let Some(side) = tile_side {
+        tiles = tiles.with_side(side.get());
+    }
     job.screen(&tiles.refused(), &fitted.refused())?;
     let (blank, (lambdas, height, width)) = ([job::unreadable(&job.data, rows), blank_columns], tiles.shape());
     output.check_matrices(lambdas)?;
