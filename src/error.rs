@@ -1,5 +1,8 @@
 use std::fmt;
 
+use crate::limits::MAX_TOLERANCE;
+use crate::message::{Message, OptionName, message};
+
 /// The result of anything in this crate that can be refused.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -25,73 +28,144 @@ impl fmt::Display for GraphId {
     }
 }
 
-/// Why a result cannot be given. Messages name options as the command line spells them.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+/// Why a result cannot be given. `Display` names options as a Rust caller writes them, and
+/// [`message`](Self::message) lets a front end spell them its own way.
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Error {
     /// The data given for a graph do not describe one. `edge` is the position in the edge list.
-    #[error("{problem}")]
-    InvalidGraph { edge: Option<usize>, problem: String },
-
+    InvalidGraph { edge: Option<usize>, problem: Message },
     /// An option is out of range, or makes no sense beside another.
-    #[error("{option}: {problem}")]
-    InvalidOption { option: &'static str, problem: String },
-
+    InvalidOption { option: OptionName, problem: Message },
     /// A graph lacks data that the kernel asks for, or is past a limit.
-    #[error("{graph} {problem}")]
-    UnsuitableGraph { graph: GraphId, problem: String },
-
+    UnsuitableGraph { graph: GraphId, problem: Message },
     /// The geometric series does not converge at this λ.
-    #[error(
-        "--lambda {lambda} is too large: the geometric series converges only below {}, a bound set by \
-         {graph}. Take a smaller λ or --series exponential",
-        round_down(*bound, 6)
-    )]
     Diverges { lambda: f64, bound: f64, graph: GraphId },
-
     /// Rounding alone would break the accuracy promise, even in f64.
-    #[error(
-        "at --lambda {lambda}, f64 cannot hold --tolerance {tolerance:e} for {graph}; {}",
-        if *attainable <= crate::limits::MAX_TOLERANCE {
-            format!("--tolerance {attainable:.0e} can be met, or take a smaller λ")
-        } else {
-            "take a smaller λ".to_owned()
-        }
-    )]
     Inaccurate { lambda: f64, tolerance: f64, attainable: f64, graph: GraphId },
-
+    /// A graph's walks of both signs cancel until too little but rounding is left.
+    TermsCancel { lambda: f64, tolerance: f64, attainable: f64, graph: GraphId },
     /// An unnormalised value is too large for f64.
-    #[error("at --lambda {lambda} a value of {graph} overflows f64. Use --normalize or a smaller λ")]
     Overflow { lambda: f64, graph: GraphId },
-
+    /// A graph's walks weigh too little for f64 to scale them.
+    Underflow { lambda: f64, graph: GraphId },
     /// The series used up its steps.
-    #[error("at --lambda {lambda} the series for {graph} did not settle in {steps} steps. Take a smaller λ")]
     NotConverged { lambda: f64, steps: usize, graph: GraphId },
-
-    /// The memory for the result cannot be had.
-    #[error(
-        "the result needs {:.1} GB and {:.1} GB of memory is available. Compute it in blocks with --rows \
-         and --columns, or for fewer values of λ",
-        *needed as f64 / 1e9, *available as f64 / 1e9
-    )]
+    /// Rounding has spoilt a solve so that more steps would not help.
+    Stalled { lambda: f64, graph: GraphId },
+    /// The memory for the result cannot be had. Both sizes are in bytes.
     TooLarge { needed: u128, available: u64 },
-
+    /// The memory to work on a graph, or on a pair with it, cannot be had.
+    OutOfMemory { needed: u128, available: u64, graph: GraphId },
     /// The GPU was asked for and cannot be had.
-    #[error("no GPU can be used: {0}. Use --device cpu or --device auto")]
     NoGpu(String),
-
     /// The f64 CPU path and the reference disagree.
-    #[error("verification failed for {graph}: {problem}. This is a fault in susan; --device reference avoids it")]
     Verification { graph: GraphId, problem: String },
-
     /// The caller cancelled the run.
-    #[error("cancelled")]
     Cancelled,
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message().fmt(f)
+    }
+}
+
+impl std::error::Error for Error {}
+
 impl Error {
-    pub(crate) fn option(option: &'static str, problem: impl Into<String>) -> Self {
+    /// The cause and the remedy, with the options that they name as data.
+    pub fn message(&self) -> Message {
+        use OptionName::{Columns, Device, Lambda, Memory, MinLength, Normalize, Rows, Series, Tolerance};
+
+        let at = |lambda: &f64| message!["at ", Lambda.set(shortest(*lambda))];
+        let can_be_met = |attainable: &f64| match *attainable <= MAX_TOLERANCE {
+            true => message![Tolerance.set(format!("{attainable:.0e}")), " can be met, or take"],
+            false => message!["take"],
+        };
+        match self {
+            Self::InvalidGraph { problem, .. } => problem.clone(),
+            Self::InvalidOption { option, problem } => message![*option, ": ", problem],
+            Self::UnsuitableGraph { graph, problem } => message!["{graph} ", problem],
+            Self::Diverges { lambda, bound, graph } => {
+                let bound = round_down(*bound, 6);
+                message![
+                    Lambda.set(shortest(*lambda)),
+                    " is too large: the geometric series converges only below {bound}, a bound set by {graph}. \
+                     Take a smaller λ or ",
+                    Series.chosen("exponential", "Series::Exponential")
+                ]
+            }
+            Self::Inaccurate { lambda, tolerance, attainable, graph } => message![
+                at(lambda),
+                ", f64 cannot hold ",
+                Tolerance.set(format!("{tolerance:e}")),
+                " for {graph}; ",
+                can_be_met(attainable),
+                " a smaller λ"
+            ],
+            Self::TermsCancel { lambda, tolerance, attainable, graph } => message![
+                at(lambda),
+                ", the positive and negative walks of {graph} cancel, and that cancellation leaves too few digits for ",
+                Tolerance.set(format!("{tolerance:e}")),
+                "; ",
+                can_be_met(attainable),
+                " a smaller λ or a smaller ",
+                MinLength
+            ],
+            Self::Overflow { lambda, graph } => message![
+                at(lambda),
+                " a value of {graph} overflows f64. Use ",
+                Normalize.switched(true),
+                " or a smaller λ"
+            ],
+            Self::Underflow { lambda, graph } => {
+                message![at(lambda), " the walks of {graph} underflow f64. Take a larger λ, or rescale its weights"]
+            }
+            Self::NotConverged { lambda, steps, graph } => {
+                message![at(lambda), " the series for {graph} did not settle in {steps} steps. Take a smaller λ"]
+            }
+            Self::Stalled { lambda, graph } => message![
+                at(lambda),
+                " rounding keeps the series for {graph} from settling. Take a smaller λ or a larger ",
+                Tolerance
+            ],
+            Self::TooLarge { needed, available } => {
+                let (needed, available) = (Bytes(*needed), Bytes((*available).into()));
+                message![
+                    "the result needs {needed} and {available} of memory is available. Compute it in blocks with ",
+                    Rows,
+                    " and ",
+                    Columns,
+                    ", or for fewer values of λ"
+                ]
+            }
+            Self::OutOfMemory { needed, available, graph } => {
+                let (needed, available) = (Bytes(*needed), Bytes((*available).into()));
+                message![
+                    "solving {graph} needs {needed} and {available} of memory is available. Leave the graph out, or \
+                     raise the limit that the system or ",
+                    Memory,
+                    " sets"
+                ]
+            }
+            Self::NoGpu(cause) => message![
+                "no GPU can be used: {cause}. Use ",
+                Device.chosen("cpu", "Device::Cpu"),
+                " or ",
+                Device.chosen("auto", "Device::Auto")
+            ],
+            Self::Verification { graph, problem } => message![
+                "verification failed for {graph}: {problem}. This is a fault in susan; ",
+                Device.chosen("reference", "Device::Reference"),
+                " avoids it"
+            ],
+            Self::Cancelled => message!["cancelled"],
+        }
+    }
+
+    pub(crate) fn option(option: OptionName, problem: impl Into<Message>) -> Self {
         Self::InvalidOption { option, problem: problem.into() }
     }
 
@@ -101,7 +175,11 @@ impl Error {
             Self::UnsuitableGraph { graph, .. }
             | Self::Diverges { graph, .. }
             | Self::Inaccurate { graph, .. }
+            | Self::TermsCancel { graph, .. }
             | Self::Overflow { graph, .. }
+            | Self::Underflow { graph, .. }
+            | Self::Stalled { graph, .. }
+            | Self::OutOfMemory { graph, .. }
             | Self::NotConverged { graph, .. }
             | Self::Verification { graph, .. } => Some(graph),
             _ => None,
@@ -116,7 +194,7 @@ impl Error {
         self
     }
 
-    pub(crate) fn graph(problem: impl Into<String>) -> Self {
+    pub(crate) fn graph(problem: impl Into<Message>) -> Self {
         Self::InvalidGraph { edge: None, problem: problem.into() }
     }
 }
@@ -127,4 +205,22 @@ pub(crate) fn round_down(value: f64, digits: i32) -> f64 {
     // The nudge keeps an exact 0.0625 that was computed as 0.06249999999 from printing as 0.0624999.
     let mantissa = (value / 10f64.powi(exponent) * (1.0 + 1e-9)).floor();
     format!("{mantissa}e{exponent}").parse().unwrap_or(value)
+}
+
+/// A number without hundreds of zeros.
+fn shortest(value: f64) -> String {
+    if (1e-9..1e15).contains(&value) { value.to_string() } else { format!("{value:e}") }
+}
+
+/// A size as a message gives it.
+pub(crate) struct Bytes(pub u128);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 as f64 {
+            bytes if bytes >= 1e9 => write!(f, "{:.1} GB", bytes / 1e9),
+            bytes if bytes >= 1e6 => write!(f, "{:.0} MB", bytes / 1e6),
+            bytes => write!(f, "{:.0} kB", bytes / 1e3),
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ndarray::{Array, Array2, Axis, Dimension, Ix1, Ix2, Ix3, RemoveAxis};
 
+use crate::config::Runtime;
 use crate::driver::{self, Context, Request, Set, Tally};
-use crate::options::Runtime;
 use crate::prepare::Model;
 use crate::series::Sum;
 use crate::{Caution, Error, Graph, GraphData, KernelBuilder, Monitor, Report, Result, Settings, Tiles};
@@ -122,7 +122,7 @@ impl Fitted {
         match self.frozen.sum.lambdas.len() {
             1 => Ok(self.per_lambda()),
             count => Err(Error::option(
-                "--lambda",
+                crate::OptionName::Lambda,
                 format!("{count} values give {count} results; ask through `per_lambda()`"),
             )),
         }
@@ -171,7 +171,7 @@ impl Fitted {
         &self.frozen.set
     }
 
-    pub(crate) fn options(&self) -> crate::options::Options {
+    pub(crate) fn options(&self) -> crate::config::Options {
         self.frozen.model.options.frozen(self.settings())
     }
 
@@ -217,7 +217,7 @@ impl PerLambda<'_> {
         let (set, count) = (self.0.set(), self.0.graph_count());
         if let Some(pair) = pairs.iter().find(|(row, column)| *row.max(column) >= count) {
             return Err(Error::option(
-                "pairs",
+                crate::OptionName::Pairs,
                 format!("{pair:?} is outside the {count} fitted graphs, which count from 0"),
             ));
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
 
+use crate::config::{Options, Runtime};
 use crate::driver::{self, Context, Set, growth};
-use crate::options::{Options, Runtime};
 use crate::prepare::Model;
 use crate::series::Sum;
 use crate::{Error, Fitted, Graph, GraphId, KernelBuilder, Radius, Result, Settings};
@@ -26,7 +26,8 @@ impl KernelBuilder {
         self.check()?;
         if let Some(threads) = self.threads {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-            self.runtime.pool = Some(Arc::new(pool.map_err(|error| Error::option("--threads", error.to_string()))?));
+            self.runtime.pool =
+                Some(Arc::new(pool.map_err(|error| Error::option(crate::OptionName::Threads, error.to_string()))?));
         }
         Ok(Kernel { options: self.options, runtime: self.runtime })
     }
@@ -114,7 +115,7 @@ impl Kernel {
             0 => Ok(Vec::new()),
             _ => model.attribute_values(graph).map_err(|problem| Error::UnsuitableGraph {
                 graph: GraphId { index, name: graph.name.clone(), new: false },
-                problem,
+                problem: problem.into(),
             }),
         };
         graphs.iter().enumerate().map(of_graph).collect()
@@ -139,7 +140,7 @@ impl Kernel {
     pub fn banded_products(&self, batch: &[(&Graph, &Graph, ArrayView2<'_, f64>)]) -> Result<Vec<Array2<f64>>> {
         if self.options.is_per_visit() || self.options.is_cartesian() || self.options.core_framework {
             return Err(Error::option(
-                "batch",
+                crate::OptionName::Batch,
                 "the banded product is that of per-edge matching on the direct product of two graphs",
             ));
         }

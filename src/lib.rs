@@ -31,6 +31,7 @@
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod backend;
+mod config;
 mod driver;
 mod error;
 #[cfg(feature = "evaluate")]
@@ -44,7 +45,7 @@ mod hash;
 mod kernel;
 pub mod limits;
 mod memory;
-mod options;
+mod message;
 mod prepare;
 mod report;
 mod series;
@@ -53,17 +54,18 @@ mod vertices;
 
 #[cfg(feature = "gpu")]
 pub use backend::gpu::{AdapterSummary, Gpu};
+pub use config::{
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Fault, InstructionSet, KernelBuilder, Matching, Matrix, Monitor,
+    Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
+};
 pub use error::{Error, GraphId, Result};
 pub use features::{FeatureMap, Features};
 pub use fitted::{Computed, Fitted, PerLambda, Refusal};
 pub use graph::label::code as label_code;
 pub use graph::{Graph, GraphBuilder};
 pub use kernel::Kernel;
+pub use message::{Mention, Message, OptionName, OptionValue};
 pub use ndarray;
-pub use options::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Fault, InstructionSet, KernelBuilder, Matching, Matrix, Monitor,
-    Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
-};
 pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};

@@ -46,8 +46,8 @@ impl<'a> Tiles<'a> {
         columns: impl RangeBounds<usize>,
     ) -> Result<Self> {
         let context = fitted.context();
-        let rows = span("--rows", rows, new.map_or(fitted.graph_count(), <[Graph]>::len))?;
-        let columns = span("--columns", columns, fitted.graph_count())?;
+        let rows = span(crate::OptionName::Rows, rows, new.map_or(fitted.graph_count(), <[Graph]>::len))?;
+        let columns = span(crate::OptionName::Columns, columns, fitted.graph_count())?;
         let prepare = |graphs: &[Graph]| {
             let mut set = Set::prepare(context, graphs, true)?;
             growth::tighten(context, &mut set)?;
@@ -185,7 +185,7 @@ impl<'a> Tiles<'a> {
     }
 }
 
-fn span(option: &'static str, range: impl RangeBounds<usize>, count: usize) -> Result<Range<usize>> {
+fn span(option: crate::OptionName, range: impl RangeBounds<usize>, count: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start,
         Bound::Excluded(&before) => before.saturating_add(1),

@@ -3,9 +3,9 @@
 use faer::{Mat, Side};
 use ndarray::Array2;
 
+use crate::config::Options;
 use crate::error::round_down;
 use crate::limits::MAX_DENSE_VERTICES;
-use crate::options::Options;
 use crate::prepare::{Form, Model};
 use crate::{Attribute, EdgeWeight, Error, Graph, GraphId, Matrix, Result};
 
@@ -50,20 +50,20 @@ impl VertexSimilarity {
             |laplacian| if laplacian == Laplacian::Plain { Matrix::Laplacian } else { Matrix::NormalizedLaplacian };
         let (option, parameter, matrix) = match self {
             Self::Diffusion { lambda, normalized } => {
-                ("--lambda", lambda, if normalized { Matrix::Normalized } else { Matrix::Adjacency })
+                (crate::OptionName::Lambda, lambda, if normalized { Matrix::Normalized } else { Matrix::Adjacency })
             }
             Self::Heat { lambda, laplacian } | Self::PStep { lambda, laplacian, .. } => {
-                ("--lambda", lambda, of(laplacian))
+                (crate::OptionName::Lambda, lambda, of(laplacian))
             }
-            Self::RegularizedLaplacian { sigma, laplacian } => ("--sigma", sigma, of(laplacian)),
+            Self::RegularizedLaplacian { sigma, laplacian } => (crate::OptionName::Sigma, sigma, of(laplacian)),
         };
         if !(parameter > 0.0 && parameter.is_finite()) {
             return Err(Error::option(option, format!("{parameter} is not a positive number")));
         }
         let n = graph.vertex_count();
-        let unsuitable = |problem| Error::UnsuitableGraph {
+        let unsuitable = |problem: String| Error::UnsuitableGraph {
             graph: GraphId { index: 0, name: graph.name.clone(), new: false },
-            problem,
+            problem: problem.into(),
         };
         if n > MAX_DENSE_VERTICES {
             return Err(unsuitable(format!(
@@ -98,7 +98,7 @@ impl VertexSimilarity {
         {
             let bound = round_down(1.0 / largest, 6);
             return Err(Error::option(
-                "--lambda",
+                crate::OptionName::Lambda,
                 format!("an odd number of steps is positive semi-definite only up to λ = {bound}"),
             ));
         }

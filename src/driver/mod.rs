@@ -24,7 +24,7 @@ pub(crate) use request::{Request, Side, answer};
 pub(crate) use set::{Kept, Set};
 pub(crate) use tally::Tally;
 
-use crate::options::Runtime;
+use crate::config::Runtime;
 use crate::prepare::Model;
 use crate::series::Sum;
 use crate::{Device, Route, Solver};

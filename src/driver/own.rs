@@ -68,7 +68,8 @@ pub(super) fn compute(
     let mut all: Vec<Own> = sum.lambdas.iter().map(blank).collect();
     let solved = all.iter().any(|own| own.terms.is_none());
     if solved {
-        set::expect_pair_size(&graph.walker).map_err(|problem| Error::UnsuitableGraph { graph: id(), problem })?;
+        set::expect_pair_size(&graph.walker)
+            .map_err(|problem| Error::UnsuitableGraph { graph: id(), problem: problem.into() })?;
         let method = if plain.is_some() { context.reference_method(tile) } else { context.method(tile, false, false) };
         let pair = (tile, plain.map(|plain| [plain; 2]));
         worker

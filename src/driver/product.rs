@@ -21,9 +21,9 @@ struct Sorted {
 
 impl Sorted {
     fn new(context: Context<'_>, graph: &Graph, index: usize) -> Result<Self> {
-        let unsuitable = |problem| Error::UnsuitableGraph {
+        let unsuitable = |problem: String| Error::UnsuitableGraph {
             graph: GraphId { index, name: graph.name.clone(), new: false },
-            problem,
+            problem: problem.into(),
         };
         let (walker, order) = sort(&context.model.walker(graph).map_err(unsuitable)?);
         expect_pair_size(&walker).map_err(unsuitable)?;
@@ -49,7 +49,10 @@ pub(crate) fn apply(context: Context<'_>, batch: &[(&Graph, &Graph, ArrayView2<'
     let prepare = |(index, (a, b, x)): (usize, &(&Graph, &Graph, ArrayView2<'_, f64>))| {
         let shape = (a.vertex_count(), b.vertex_count());
         if x.dim() != shape || !x.iter().all(|entry| entry.is_finite()) {
-            return Err(Error::option("batch", format!("matrix {index} must be finite and of shape {shape:?}")));
+            return Err(Error::option(
+                crate::OptionName::Batch,
+                format!("matrix {index} must be finite and of shape {shape:?}"),
+            ));
         }
         let (a, b) = (Sorted::new(context, a, index)?, Sorted::new(context, b, index)?);
         let t = Pair::new(context.model, &a.member().graph.walker, &b.member().graph.walker).t;

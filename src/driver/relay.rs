@@ -12,7 +12,7 @@ use super::method::{MAX_SINGLE_STEPS, Method};
 use super::run::{Run, Shift, Unit};
 use crate::backend::Precision;
 use crate::backend::gpu::{Batch, Flight, Session, Ticket, Trouble, Upload};
-use crate::options::Runtime;
+use crate::config::Runtime;
 use crate::series::{Recurrence, Verdict};
 use crate::{Caution, Device, Fault, Gpu, Result, Route};
 

@@ -65,7 +65,7 @@ impl Set {
             for (prepared, part) in parts {
                 let prepared = prepared.unwrap_or_else(|problem| {
                     let graph = GraphId { index, name: part.name.clone(), new };
-                    set.refused.entry(index).or_insert(Error::UnsuitableGraph { graph, problem });
+                    set.refused.entry(index).or_insert(Error::UnsuitableGraph { graph, problem: problem.into() });
                     Arc::new(Prepared::new(Walker::empty(), &context.model.similarity))
                 });
                 let mut add = |prepared| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::backend::cpu::instruction_set_name;
-use crate::options::Runtime;
+use crate::config::Runtime;
 use crate::{Caution, Device, Report, Route, RouteUse, Settings};
 
 /// Candidates kept for each route.

@@ -128,7 +128,7 @@ fn sample(context: Context<'_>, job: Job<'_>, tally: &mut Tally) -> Vec<(usize, 
 
 fn plain_graph(context: Context<'_>, worker: &mut Worker, job: Job<'_>, side: usize, index: usize) -> Result<Plain> {
     let (set, part) = (job.sets[side], [job.rows, job.columns][side].parts[index]);
-    let unsuitable = |problem| Error::UnsuitableGraph { graph: set.id(part), problem };
+    let unsuitable = |problem: String| Error::UnsuitableGraph { graph: set.id(part), problem: problem.into() };
     let walker = context.model.walker(set.part(part)).map_err(unsuitable)?;
     super::set::expect_pair_size(&walker)
         .or_else(|problem| if context.runtime.verify == Verify::All { Err(unsuitable(problem)) } else { Ok(()) })?;

@@ -4,8 +4,8 @@ use ndarray::{Array3, ArrayView2, Axis};
 
 use super::contender::Source;
 use super::{Contender, EvaluationError, LeftOut, Protocol, Setting};
+use crate::config::Options;
 use crate::limits::MAX_GRID;
-use crate::options::Options;
 use crate::{Attribute, Caution, Computed, Error, Graph, Kernel, KernelBuilder, Monitor, Series};
 
 /// How far a given matrix may be from symmetric, once normalised. Some tools' solvers are this rough.
@@ -130,7 +130,7 @@ fn by_bandwidth(
     bandwidths.sort_unstable();
     bandwidths.dedup();
     let Some(&widest) = bandwidths.last().filter(|_| bandwidths.len() <= MAX_GRID) else {
-        return Err(Error::option("--bandwidth", format!("give 1 to {MAX_GRID} values")));
+        return Err(Error::option(crate::OptionName::Bandwidth, format!("give 1 to {MAX_GRID} values")));
     };
     let shared = builder.clone().bandwidth(widest).build()?;
     let mut mildest = shared.options.clone();

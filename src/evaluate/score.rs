@@ -2,11 +2,11 @@
 
 use super::learn::Prediction;
 use super::{Targets, Task};
-use crate::options::choice;
+use crate::config::choice;
 
 choice! {
     /// A measure of predictions.
-    Metric for "--metric" {
+    Metric for Metric {
         /// The share of graphs that get their class
         Accuracy = "accuracy",
         /// The mean over the classes of that share

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::EvaluationError;
+use crate::config::choice;
 use crate::limits::MAX_MAGNITUDE;
-use crate::options::choice;
 use crate::{Graph, GraphId};
 
 /// More whole numbers than this, some of them unique, are measurements such as ages.
@@ -12,7 +12,7 @@ const MOST_NUMBERED_CLASSES: usize = 20;
 
 choice! {
     /// What kind of target is predicted.
-    Task for "--task" {
+    Task for Task {
         /// Classes, by a C-SVM
         Classification = "classification",
         /// Numbers, by kernel ridge regression

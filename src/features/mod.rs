@@ -11,10 +11,10 @@ use ndarray::{Array1, Array2, ArrayViewMut1, Axis, s};
 use rayon::prelude::*;
 
 use self::cholesky::{CHUNK, Factorisation};
+use crate::config::Options;
 use crate::driver::{self, Request, Set, Tally};
 use crate::limits::{MIN_FEATURE_ERROR, MIN_TOLERANCE};
 use crate::memory::zeroed;
-use crate::options::Options;
 use crate::series::Sum;
 use crate::{Error, Fitted, Graph, Kernel, Monitor, Refusal, Report, Result, Settings};
 
@@ -98,13 +98,16 @@ impl Kernel {
         max_rank: Option<usize>,
     ) -> Result<(FeatureMap, Features)> {
         if !(MIN_FEATURE_ERROR..1.0).contains(&error) {
-            return Err(Error::option("--error", format!("must be at least {MIN_FEATURE_ERROR:e} and below 1")));
+            return Err(Error::option(
+                crate::OptionName::Error,
+                format!("must be at least {MIN_FEATURE_ERROR:e} and below 1"),
+            ));
         }
         if max_rank == Some(0) {
-            return Err(Error::option("--max-rank", "must be at least 1"));
+            return Err(Error::option(crate::OptionName::MaxRank, "must be at least 1"));
         }
         if self.options.lambdas.as_ref().is_some_and(|lambdas| lambdas.len() > 1) {
-            return Err(Error::option("--lambda", "features are for one value of λ"));
+            return Err(Error::option(crate::OptionName::Lambda, "features are for one value of λ"));
         }
         let first = (error * COLUMN_TOLERANCE).max(10.0 * MIN_TOLERANCE).min(self.options.tolerance.unwrap_or(1.0));
         let mut reached = f64::INFINITY;
@@ -117,7 +120,7 @@ impl Kernel {
             reached = features.bounds.iter().copied().fold(0.0, f64::max);
         }
         Err(Error::option(
-            "--error",
+            crate::OptionName::Error,
             format!("f64 cannot certify {error:e} for these graphs; about {reached:.0e} can be met"),
         ))
     }

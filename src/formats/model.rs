@@ -8,8 +8,8 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::FileError;
+use crate::config::Options;
 use crate::graph::ArcTable;
-use crate::options::Options;
 use crate::{Error, FeatureMap, Fitted, Graph, KernelBuilder};
 
 const FORMAT: &str = "susan-model";

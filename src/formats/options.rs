@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::dataset::Found;
 use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
-use crate::options::choice;
+use crate::config::choice;
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,7 +51,7 @@ pub struct ReadOptions {
 
 choice! {
     /// What becomes of an edge whose weight is negative.
-    NegativeWeights for "--negative-weights" {
+    NegativeWeights for NegativeWeights {
         /// It keeps its sign
         Keep = "keep",
         /// It takes the weight's magnitude

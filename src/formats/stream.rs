@@ -83,7 +83,8 @@ impl Output {
             std::thread::scope(|scope| {
                 let writer = scope.spawn(|| finished.into_iter().try_for_each(|tile| partial.put(&tile, blank)));
                 let computed = tiles.for_each(resumed_tiles, move |tile| {
-                    check_range(tile.values.view(), single).map_err(|problem| Error::option("--dtype", problem))?;
+                    check_range(tile.values.view(), single)
+                        .map_err(|problem| Error::option(crate::OptionName::Dtype, problem))?;
                     // Only a writer that has failed hangs up, and its error comes first.
                     sender.send(tile).map_err(|_| Error::Cancelled)
                 });

@@ -98,7 +98,7 @@ impl GraphBuilder {
 
     fn error(&self, Flaw { edge, problem }: Flaw) -> Error {
         match edge {
-            Some(at) => Error::InvalidGraph { edge, problem: format!("edge {:?} {problem}", self.edges[at]) },
+            Some(at) => Error::InvalidGraph { edge, problem: format!("edge {:?} {problem}", self.edges[at]).into() },
             None => Error::graph(problem),
         }
     }

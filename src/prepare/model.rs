@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::attribute::Simple;
 use super::{FeatureKernel, Form, Key, Link, Similarity, Walker};
+use crate::config::Options;
 use crate::graph::ArcTable;
 use crate::limits::{MAX_ATTRIBUTE, MAX_MAGNITUDE};
-use crate::options::Options;
 use crate::{Attribute, EdgeKernel, EdgeWeight, Ends, Graph, Matrix, VertexKernel, hash};
 
 /// Completes the sentence "The graph …".

@@ -1,6 +1,6 @@
 //! The coefficients μ(ν) and what follows from them. Throughout, s is λ times a bound on W's spectral radius.
 
-use crate::options::Options;
+use crate::config::Options;
 use crate::{Series, Solver};
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::Error;
 
 macro_rules! choice {
-    ($(#[$meta:meta])* $name:ident for $option:literal { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+    ($(#[$meta:meta])* $name:ident for $option:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -25,13 +25,23 @@ macro_rules! choice {
             }
         }
 
+        impl From<$name> for $crate::message::Message {
+            fn from(value: $name) -> Self {
+                let rust = format!("{}::{value:?}", stringify!($name));
+                $crate::message::OptionName::$option.chosen(value, rust).into()
+            }
+        }
+
         impl std::str::FromStr for $name {
             type Err = $crate::Error;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 match text {
                     $($text => Ok(Self::$variant),)+
-                    _ => Err(Self::Err::option($option, format!("{text:?} is not one of {}", [$($text),+].join(", ")))),
+                    _ => Err(Self::Err::option(
+                        $crate::message::OptionName::$option,
+                        format!("{text:?} is not one of {}", [$($text),+].join(", ")),
+                    )),
                 }
             }
         }
@@ -43,7 +53,7 @@ pub(crate) use choice;
 choice! {
     /// The weight μ(ν) of walks of length ν.
     #[derive(Default)]
-    Series for "--series" {
+    Series for Series {
         /// λ^ν
         #[default]
         Geometric = "geometric",
@@ -54,7 +64,7 @@ choice! {
 
 choice! {
     /// The integer by which vertices are compared.
-    Attribute for "--attribute" {
+    Attribute for Attribute {
         /// The vertex's coreness
         Core = "core",
         /// The vertex's degree
@@ -82,7 +92,7 @@ impl Attribute {
 
 choice! {
     /// How two edges are compared.
-    EdgeKernel for "--edge-kernel" {
+    EdgeKernel for EdgeKernel {
         /// 1 for equal edge labels, otherwise 0
         Delta = "delta",
         /// The inner product of the edge attributes
@@ -93,7 +103,7 @@ choice! {
 choice! {
     /// The matrix that stands for a graph. D holds the row sums of |A|.
     #[derive(Default)]
-    Matrix for "--matrix" {
+    Matrix for Matrix {
         /// A
         #[default]
         Adjacency = "adjacency",
@@ -111,7 +121,7 @@ choice! {
 choice! {
     /// The weight of starting, or of stopping, at each vertex.
     #[derive(Default)]
-    Ends for "--start or --stop" {
+    Ends for Start {
         /// 1
         #[default]
         Ones = "ones",
@@ -126,7 +136,7 @@ choice! {
 choice! {
     /// How often the similarity of a visited pair of vertices weighs a walk.
     #[derive(Default)]
-    Matching for "--match" {
+    Matching for Matching {
         /// At both ends of every edge
         #[default]
         PerEdge = "per-edge",
@@ -138,7 +148,7 @@ choice! {
 choice! {
     /// The product graph on which walks are counted.
     #[derive(Default)]
-    Product for "--product" {
+    Product for Product {
         /// Both graphs step at once
         #[default]
         Direct = "direct",
@@ -150,7 +160,7 @@ choice! {
 choice! {
     /// The method that sums the series. All give the same value.
     #[derive(Default)]
-    Solver for "--solver" {
+    Solver for Solver {
         /// The fastest that applies
         #[default]
         Auto = "auto",
@@ -172,7 +182,7 @@ choice! {
 choice! {
     /// Where pairs are solved.
     #[derive(Default)]
-    Device for "--device" {
+    Device for Device {
         /// The CPU, joined by a hardware GPU when the job is long enough to repay opening it
         #[default]
         Auto = "auto",
@@ -188,7 +198,7 @@ choice! {
 choice! {
     /// Which results the reference recomputes.
     #[derive(Default)]
-    Verify for "--verify" {
+    Verify for Verify {
         /// A seeded sample from every route in use
         #[default]
         Sample = "sample",
@@ -201,7 +211,7 @@ choice! {
 
 choice! {
     /// The way in which a pair was solved.
-    Route for "route" {
+    Route for Route {
         /// Vector instructions on strips of graphs, skipping blocks outside the band
         Packed = "packed",
         /// The product graph's edges, listed once, for a band that is nearly empty
@@ -252,9 +262,10 @@ impl FromStr for VertexKernel {
             ("delta", _) => Ok(Self::Delta),
             ("linear", _) => Ok(Self::Linear),
             (_, Some(Ok(gamma))) => Ok(Self::Rbf(gamma)),
-            _ => {
-                Err(Error::option("--vertex-kernel", format!("{text:?} is not delta, linear or rbf:γ, as in rbf:0.1")))
-            }
+            _ => Err(Error::option(
+                crate::OptionName::VertexKernel,
+                format!("{text:?} is not delta, linear or rbf:γ, as in rbf:0.1"),
+            )),
         }
     }
 }
@@ -281,7 +292,10 @@ impl FromStr for EdgeWeight {
             ("given", _) => Ok(Self::Given),
             ("none", _) => Ok(Self::None),
             (_, Ok(column)) => Ok(Self::Column(column)),
-            _ => Err(Error::option("--edge-weight", format!("{text:?} is not a column number, given or none"))),
+            _ => Err(Error::option(
+                crate::OptionName::EdgeWeight,
+                format!("{text:?} is not a column number, given or none"),
+            )),
         }
     }
 }
