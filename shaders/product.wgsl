@@ -1,6 +1,6 @@
-// The banded product Z ← gate(T) ∘ Σ_f A_f Z B_fᵀ, in blocks of 4 × 4 entries.
+// The banded product Z ← mask(T) ∘ Σ_f A_f Z B_fᵀ, in blocks of 4 × 4 entries.
 //
-// A quad is four neighbouring vertices. `spread` forms Y = (A Z)ᵀ and `gather` finishes the product,
+// A quad is four neighbouring vertices. `left_product` forms Y = (A Z)ᵀ and `right_product` finishes the product,
 // so both add up whole vec4 rows and transpose in registers. Blocks outside the band are never
 // written and never read. The file that includes this one says where the cells live, by defining
 // `load` and `store`.
@@ -13,7 +13,7 @@ override FANS: u32 = LANES / FAN;
 override FEATURE_KERNEL: u32 = 0;
 override SHAPED: bool = false;
 override PER_VISIT: bool = false;
-override PROBED: bool = false;
+override UNEQUAL_ENDS: bool = false;
 
 struct Params {
     first_task: u32,
@@ -49,7 +49,7 @@ const POSITION = 2u;
 const COARSE_KEY = 3u;
 const MASS = 4u;
 const STOP = 5u;
-const PROBE = 6u;
+const START_WEIGHT = 6u;
 // Then two for each dimension: the value rounded to f32, and what rounding left.
 const FEATURES = 7u;
 
@@ -132,6 +132,10 @@ fn outer(a: vec4<f32>, b: vec4<f32>) -> mat4x4<f32> {
 
 fn times(m: mat4x4<f32>, n: mat4x4<f32>) -> mat4x4<f32> {
     return mat4x4(m[0] * n[0], m[1] * n[1], m[2] * n[2], m[3] * n[3]);
+}
+
+fn magnitudes(m: mat4x4<f32>) -> mat4x4<f32> {
+    return mat4x4(abs(m[0]), abs(m[1]), abs(m[2]), abs(m[3]));
 }
 
 fn differences(a: vec4<f32>, b: vec4<f32>) -> mat4x4<f32> {
@@ -222,7 +226,7 @@ fn store_block(first: u32, stride: u32, m: mat4x4<f32>) {
     store(first + 3u * stride, m[3]);
 }
 
-// Writes a block of Z₀ and returns its share of (odd, even, probe).
+// Writes a block of Z₀ and returns its share of (odd, even, with_start).
 fn start_block(pair: Pair, block: u32) -> vec3<f32> {
     let i = block / pair.b.quads;
     let j = block % pair.b.quads;
@@ -234,16 +238,16 @@ fn start_block(pair: Pair, block: u32) -> vec3<f32> {
     let t = similarity(a_at, b_at);
     let stops = outer(reals(ROW, a_at + STOP), reals(COLUMN, b_at + STOP));
     store_block(pair.z_at + 4u * i * pair.b.quads + j, pair.b.quads, times(t, stops));
-    // t² / gate
-    var share = t;
+    // t² / |mask|
+    var share = magnitudes(t);
     if !PER_VISIT {
-        share = mat4x4(abs(sign(t[0])), abs(sign(t[1])), abs(sign(t[2])), abs(sign(t[3])));
+        share = magnitudes(mat4x4(sign(t[0]), sign(t[1]), sign(t[2]), sign(t[3])));
     }
     return vec3(0.0, weigh(times(share, times(stops, stops)), a_at, b_at, MASS), 0.0);
 }
 
 // The first pass. Neighbouring invocations read neighbouring cells of Z.
-fn spread_block(pair: Pair, block: u32) {
+fn left_block(pair: Pair, block: u32) {
     let i = block / pair.b.quads;
     let j = block % pair.b.quads;
     let band = band_of(COLUMN, quad_at(pair.b, j));
@@ -256,8 +260,8 @@ fn spread_block(pair: Pair, block: u32) {
     }
 }
 
-// The second pass. It replaces a block of Z and returns its share of (odd, even, probe).
-fn gather_block(pair: Pair, block: u32) -> vec3<f32> {
+// The second pass. It replaces a block of Z and returns its share of (odd, even, with_start).
+fn right_block(pair: Pair, block: u32) -> vec3<f32> {
     let i = block % pair.a.quads;
     let j = block / pair.a.quads;
     let a_at = quad_at(pair.a, i);
@@ -282,11 +286,13 @@ fn gather_block(pair: Pair, block: u32) -> vec3<f32> {
     let first = pair.z_at + 4u * i * stride + j;
     let old = mat4x4(load(first), load(first + stride), load(first + 2u * stride), load(first + 3u * stride));
     store_block(first, stride, next);
-    var probe = 0.0;
-    if PROBED {
-        probe = weigh(once, a_at, b_at, PROBE);
+    var with_start = 0.0;
+    if UNEQUAL_ENDS {
+        with_start = weigh(once, a_at, b_at, START_WEIGHT);
     }
-    return vec3(weigh(times(v, old), a_at, b_at, MASS), weigh(times(v, next), a_at, b_at, MASS), probe);
+    // A negative mask must not make the squared norm cancel.
+    let squares = magnitudes(times(v, next));
+    return vec3(weigh(times(v, old), a_at, b_at, MASS), weigh(squares, a_at, b_at, MASS), with_start);
 }
 
 // 1, unless the driver has begun to end loops early, as Mesa 22's lavapipe does for good after
@@ -321,12 +327,12 @@ fn sum_all() -> vec4<f32> {
 
 // Step 0 has no odd scalar; the done marker takes its place.
 fn record(first_result: u32, step: u32, sum: vec4<f32>) {
-    let at = first_result + step * select(2u, 3u, PROBED);
+    let at = first_result + step * select(2u, 3u, UNEQUAL_ENDS);
     if step > 0u {
         results[at] = sum.x;
     }
     results[at + 1u] = sum.y;
-    if PROBED {
+    if UNEQUAL_ENDS {
         results[at + 2u] = sum.z;
     }
 }

@@ -38,7 +38,7 @@ fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_inde
         workgroupBarrier();
         sum_fans(lane);
         for (var block = lane; block < todo; block += LANES) {
-            spread_block(pair, block);
+            left_block(pair, block);
         }
 
         // Y and the fan sums are whole; nobody still reads the partial sums or another's block of Z.
@@ -52,7 +52,7 @@ fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_inde
         }
         sum = vec3<f32>();
         for (var block = lane; block < todo; block += LANES) {
-            sum += gather_block(pair, block);
+            sum += right_block(pair, block);
         }
     }
 }

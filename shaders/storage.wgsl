@@ -1,5 +1,5 @@
 // A pair too large for workgroup memory is cut into tasks of `blocks_per_task` blocks. The host
-// dispatches `start`, then `spread` and `gather` for each step, and adds up the tasks' scalars.
+// dispatches `start`, then `left_product` and `right_product` for each step, and adds up the tasks' scalars.
 // A task has a second word: (the pair's first cell, the task's first block).
 
 @group(0) @binding(6) var<storage, read_write> cells: array<vec4<f32>>;
@@ -13,8 +13,8 @@ fn store(at: u32, value: vec4<f32>) {
 }
 
 const START = 0u;
-const SPREAD = 1u;
-const GATHER = 2u;
+const LEFT_PRODUCT = 1u;
+const RIGHT_PRODUCT = 2u;
 
 fn run_stage(stage: u32, group: u32, lane: u32) {
     let task = tasks[params.first_task + 2u * group];
@@ -30,10 +30,10 @@ fn run_stage(stage: u32, group: u32, lane: u32) {
     for (var block = place.y + lane; block < end; block += LANES) {
         if stage == START {
             sum += start_block(pair, block);
-        } else if stage == SPREAD {
-            spread_block(pair, block);
+        } else if stage == LEFT_PRODUCT {
+            left_block(pair, block);
         } else {
-            sum += gather_block(pair, block);
+            sum += right_block(pair, block);
         }
     }
     partial_sums[lane] = vec4(sum, loops_run_to_the_end());
@@ -42,7 +42,7 @@ fn run_stage(stage: u32, group: u32, lane: u32) {
     workgroupBarrier();
     if lane == 0u {
         let total = sum_all();
-        if stage != SPREAD {
+        if stage != LEFT_PRODUCT {
             record(task.z, params.step, total);
         }
         results[task.z] += total.w;
@@ -55,11 +55,11 @@ fn start(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_inde
 }
 
 @compute @workgroup_size(LANES)
-fn spread(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    run_stage(SPREAD, group.x, lane);
+fn left_product(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    run_stage(LEFT_PRODUCT, group.x, lane);
 }
 
 @compute @workgroup_size(LANES)
-fn gather(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    run_stage(GATHER, group.x, lane);
+fn right_product(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    run_stage(RIGHT_PRODUCT, group.x, lane);
 }

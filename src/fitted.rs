@@ -1,27 +1,17 @@
-//! A kernel fitted on a set of graphs, and everything that can be asked of it.
+//! A kernel fitted on a set of graphs. What can be asked of it is in `requests`.
 
-use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use ndarray::{Array, Array2, Axis, Dimension, Ix1, Ix2, Ix3, RemoveAxis};
-
-use crate::config::Runtime;
-use crate::driver::{self, Context, Request, Set, Tally};
-use crate::prepare::Model;
-use crate::series::Sum;
-use crate::{Caution, Error, Graph, GraphData, KernelBuilder, Monitor, Report, Result, Settings, Tiles};
-
-/// Kernel values and how they came about.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Computed<D: Dimension> {
-    /// The values. The row of a refused new graph is NaN.
-    pub values: Array<f64, D>,
-    /// The run's report.
-    pub report: Report,
-    /// New graphs that could not be compared, by ascending index. Only a cross matrix has any.
-    pub refused: Vec<Refusal>,
-}
+use crate::accuracy::{radius, self_kernel};
+use crate::config::{KernelBuilder, KernelSpec, Monitor, Options, Runtime};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::exec::{self, RunStats, Selection};
+use crate::graph::Graph;
+use crate::plan::{self, SideCache};
+use crate::prepare::{GraphSet, Preparer};
+use crate::report::{Caution, GraphData, Radius, Report, Settings};
+use crate::series::SeriesSpec;
 
 /// A graph that was left out of a result.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +21,49 @@ pub struct Refusal {
     pub index: usize,
     /// Why.
     pub error: Error,
+}
+
+impl Refusal {
+    pub(crate) fn all_of(set: &GraphSet) -> Vec<Self> {
+        set.refused.iter().map(|(&index, error)| Self { index, error: error.clone() }).collect()
+    }
+}
+
+/// The options, resolved for some graphs.
+#[derive(Clone, Debug)]
+pub(crate) struct Resolved {
+    pub spec: KernelSpec,
+    pub preparer: Preparer,
+    series: SeriesSpec,
+}
+
+impl Resolved {
+    pub fn new(options: &Options, graphs: &[Graph]) -> Self {
+        let spec =
+            KernelSpec::resolve(options, graphs.iter().any(|graph| graph.vertex_count() > 0 && graph.labels.is_some()));
+        Self { preparer: Preparer::new(&spec, graphs), series: SeriesSpec::new(&spec), spec }
+    }
+
+    fn with_lambdas(self, lambdas: Vec<f64>) -> Self {
+        let spec = KernelSpec { lambdas, ..self.spec };
+        Self { series: SeriesSpec::new(&spec), spec, ..self }
+    }
+
+    pub fn context<'a>(&'a self, runtime: &'a Runtime) -> Context<'a> {
+        Context { spec: &self.spec, preparer: &self.preparer, series: &self.series, runtime }
+    }
+
+    /// The graphs to fit on. An unsuitable one is an error, unless the runtime says to skip it.
+    pub fn prepare(&self, runtime: &Runtime, graphs: &[Graph]) -> Result<GraphSet> {
+        let set = prepare(self.context(runtime), graphs, false)?;
+        set.refused.values().next().filter(|_| !runtime.skip_refused).cloned().map_or(Ok(set), Err)
+    }
+}
+
+fn prepare(context: Context<'_>, graphs: &[Graph], new: bool) -> Result<GraphSet> {
+    GraphSet::prepare((context.spec, context.preparer, context.runtime), graphs, new, |graph| {
+        plan::admit(context, graph)
+    })
 }
 
 /// Prepared graphs with λ and the attribute frozen. Clones are cheap and share all prepared data, and
@@ -43,27 +76,56 @@ pub struct Fitted {
 
 #[derive(Debug)]
 struct Frozen {
-    model: Model,
-    sum: Sum,
-    set: Set,
+    /// As they were given.
+    options: Options,
+    resolved: Resolved,
+    set: GraphSet,
+    /// What requests for all the graphs have prepared.
+    whole: SideCache,
     settings: Settings,
     unused: Vec<GraphData>,
 }
 
-/// The requests of a [`Fitted`], each with a leading axis for λ. One run serves all the values.
-#[derive(Clone, Copy, Debug)]
-pub struct PerLambda<'a>(&'a Fitted);
-
 impl Fitted {
-    pub(crate) fn new(
-        model: Model,
-        sum: Sum,
-        set: Set,
-        settings: Settings,
-        unused: Vec<GraphData>,
-        runtime: Runtime,
-    ) -> Self {
-        Self { frozen: Arc::new(Frozen { model, sum, set, settings, unused }), runtime }
+    /// Finds λ if it is automatic, and checks it on every graph. Must run inside the pool.
+    pub(crate) fn new(options: Options, mut resolved: Resolved, mut set: GraphSet, runtime: Runtime) -> Result<Self> {
+        let (automatic_lambda, mut lambda_set_by) = (resolved.spec.lambdas.is_empty(), None);
+        if automatic_lambda {
+            let (lambda, radius) = radius::automatic_lambda(resolved.context(&runtime), &mut set)?;
+            (resolved, lambda_set_by) = (resolved.with_lambdas(vec![lambda]), radius);
+        }
+        let (context, count) = (resolved.context(&runtime), set.len());
+        radius::tighten(context, &mut set)?;
+        if runtime.skip_refused {
+            radius::sharpen_refusals(context, &mut set)?;
+            self_kernel::screen(context, &mut set, 0..count)?;
+        }
+        let any_left = set.admitted(0..count).iter().any(|&graph| set.graph(graph).vertex_count() > 0);
+        match set.refused.values().next().filter(|_| !(runtime.skip_refused && any_left)).cloned() {
+            Some(rough @ Error::Diverges { lambda, .. }) => {
+                let exact = radius::largest(context, &mut set, radius::SHOWN_PRECISION)?;
+                return Err(exact.map_or(rough, |Radius { radius, graph }| Error::Diverges {
+                    lambda,
+                    bound: 1.0 / radius,
+                    graph,
+                }));
+            }
+            Some(refusal) => return Err(refusal),
+            None => {}
+        }
+        let settings = Settings {
+            series: context.spec.series,
+            lambdas: context.spec.lambdas.clone(),
+            automatic_lambda,
+            lambda_set_by,
+            attribute: context.spec.attribute,
+            automatic_attribute: options.attribute.is_none(),
+            bandwidth: context.spec.bandwidth,
+            normalize: context.spec.normalize,
+            tolerance: context.spec.tolerance,
+        };
+        let (unused, whole) = (exec::unused_data(context, set.graphs()), SideCache::new(&set));
+        Ok(Self { frozen: Arc::new(Frozen { options, resolved, set, whole, settings, unused }), runtime })
     }
 
     /// The number of fitted graphs.
@@ -71,9 +133,29 @@ impl Fitted {
         self.frozen.set.len()
     }
 
-    /// λ, the attribute and the bandwidth in force.
+    /// The fitted graphs.
+    pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Graph> {
+        self.frozen.set.graphs()
+    }
+
+    /// The fitted graphs whose rows and columns are NaN. See [`KernelBuilder::skip_refused`].
+    pub fn refused(&self) -> Vec<Refusal> {
+        Refusal::all_of(self.set())
+    }
+
+    /// λ, the attribute and the bandwidth in force, and how they were chosen.
     pub fn settings(&self) -> &Settings {
         &self.frozen.settings
+    }
+
+    /// Everything that decides the values.
+    pub fn spec(&self) -> &KernelSpec {
+        &self.frozen.resolved.spec
+    }
+
+    /// The options with every automatic choice filled in. Any graphs fit to the same kernel under them.
+    pub fn builder(&self) -> KernelBuilder {
+        KernelBuilder { options: self.options(), runtime: self.runtime.clone(), threads: None }
     }
 
     /// The same fitted kernel under another monitor, for cancelling one request among many.
@@ -82,163 +164,63 @@ impl Fitted {
         Self { frozen: self.frozen.clone(), runtime: Runtime { monitor, ..self.runtime.clone() } }
     }
 
-    /// The options with every automatic choice filled in. Any graphs fit to the same kernel under them.
-    pub fn builder(&self) -> KernelBuilder {
-        KernelBuilder { options: self.options(), runtime: self.runtime.clone(), threads: None }
-    }
-
-    /// The requests for a kernel with any number of λ.
-    pub fn per_lambda(&self) -> PerLambda<'_> {
-        PerLambda(self)
-    }
-
-    /// The Gram matrix of the fitted graphs. It is symmetric to the bit.
-    pub fn gram(&self) -> Result<Computed<Ix2>> {
-        self.block(.., ..)
-    }
-
-    /// A block of the Gram matrix.
-    pub fn block(&self, rows: impl RangeBounds<usize>, columns: impl RangeBounds<usize>) -> Result<Computed<Ix2>> {
-        self.one_lambda()?.block(rows, columns).map(Computed::of_only_lambda)
-    }
-
-    /// A row for each new graph and a column for each fitted one. A new graph that cannot be compared
-    /// under the frozen choices is listed in [`Computed::refused`], and costs only its own row.
-    pub fn cross(&self, new: &[Graph]) -> Result<Computed<Ix2>> {
-        self.one_lambda()?.cross(new).map(Computed::of_only_lambda)
-    }
-
-    /// Each fitted graph's value with itself.
-    pub fn diagonal(&self) -> Result<Computed<Ix1>> {
-        self.one_lambda()?.diagonal().map(Computed::of_only_lambda)
-    }
-
-    /// The entries of the Gram matrix at these (row, column).
-    pub fn pairs(&self, pairs: &[(usize, usize)]) -> Result<Computed<Ix1>> {
-        self.one_lambda()?.pairs(pairs).map(Computed::of_only_lambda)
-    }
-
-    fn one_lambda(&self) -> Result<PerLambda<'_>> {
-        match self.frozen.sum.lambdas.len() {
-            1 => Ok(self.per_lambda()),
-            count => Err(Error::option(
-                crate::OptionName::Lambda,
-                format!("{count} values give {count} results; ask through `per_lambda()`"),
-            )),
-        }
-    }
-
-    /// A block of the Gram matrix or, given `new` graphs for its rows, of their cross matrix, to be taken
-    /// piece by piece. The result need not fit in memory.
+    /// The same graphs at another λ, without preparing them again. It fails as fitting would.
     ///
     /// ```
-    /// use susan_kernel::{Error, Graph, Kernel};
+    /// use susan_kernel::{Graph, Kernel};
     ///
-    /// let paths: Vec<Graph> = (2..12).map(|n| Graph::from_edges(n, (1..n).map(|v| (v - 1, v)))).collect::<Result<_, _>>()?;
-    /// let fitted = Kernel::builder().build()?.fit(&paths)?;
-    /// let mut sum = 0.0;
-    /// fitted.tiles(None, .., ..)?.with_side(4).for_each(0, |tile| {
-    ///     sum += tile.values.sum() * if tile.mirrored { 2.0 } else { 1.0 };
-    ///     Ok::<(), Error>(())
-    /// })?;
-    /// assert!((sum / fitted.gram()?.values.sum() - 1.0).abs() < 1e-6);
-    /// # Ok::<(), Error>(())
+    /// let fitted = Kernel::builder().build()?.fit(&[Graph::from_edges(2, [(0, 1)])?])?;
+    /// assert!((fitted.with_lambda(0.2)?.gram()?.values[(0, 0)] - 5.0).abs() < 1e-5);
+    /// assert!(fitted.with_lambda(1.0).is_err());
+    /// # Ok::<(), susan_kernel::Error>(())
     /// ```
-    pub fn tiles(
-        &self,
-        new: Option<&[Graph]>,
-        rows: impl RangeBounds<usize>,
-        columns: impl RangeBounds<usize>,
-    ) -> Result<Tiles<'_>> {
-        Tiles::new(self, new, rows, columns)
+    pub fn with_lambda(&self, lambda: f64) -> Result<Self> {
+        self.with_lambdas(vec![lambda])
     }
 
-    /// The fitted graphs.
-    pub fn graphs(&self) -> impl ExactSizeIterator<Item = &Graph> {
-        self.frozen.set.graphs()
-    }
-
-    /// The fitted graphs whose rows and columns are NaN. See [`KernelBuilder::skip_refused`](crate::KernelBuilder::skip_refused).
-    pub fn refused(&self) -> Vec<Refusal> {
-        Refusal::all_of(self.set())
+    /// Like [`with_lambda`](Self::with_lambda), for several values that share one run.
+    pub fn with_lambdas(&self, lambdas: Vec<f64>) -> Result<Self> {
+        let builder = KernelBuilder { options: self.frozen.options.clone(), ..self.builder() }.lambdas(lambdas.clone());
+        builder.check()?;
+        let resolved = self.frozen.resolved.clone().with_lambdas(lambdas);
+        self.runtime.install(|| Self::new(builder.options, resolved, self.set().for_other_lambdas(), builder.runtime))
     }
 
     pub(crate) fn context(&self) -> Context<'_> {
-        Context { model: &self.frozen.model, sum: &self.frozen.sum, runtime: &self.runtime }
+        self.frozen.resolved.context(&self.runtime)
     }
 
-    pub(crate) fn set(&self) -> &Set {
+    pub(crate) fn set(&self) -> &GraphSet {
         &self.frozen.set
     }
 
-    pub(crate) fn options(&self) -> crate::config::Options {
-        self.frozen.model.options.frozen(self.settings())
+    /// Some of the fitted graphs.
+    pub(crate) fn select<'a>(&'a self, graphs: &'a [usize]) -> Selection<'a> {
+        Selection::new(self.set(), graphs, Some(&self.frozen.whole))
     }
 
-    /// Must run inside the pool. `also_unused` are the data of new graphs that the kernel ignored.
-    pub(crate) fn report(&self, mut tally: Tally, also_unused: &[GraphData]) -> Report {
-        let mut data = [&self.frozen.unused, also_unused].concat();
-        data.sort_unstable();
-        data.dedup();
-        tally.cautions.extend((!data.is_empty()).then_some(Caution::Unused { data }));
-        tally.into_report(self.frozen.settings.clone(), &self.runtime)
-    }
-}
-
-impl Refusal {
-    pub(crate) fn all_of(set: &Set) -> Vec<Self> {
-        set.refused.iter().map(|(&index, error)| Self { index, error: error.clone() }).collect()
-    }
-}
-
-impl PerLambda<'_> {
-    /// See [`Fitted::gram`].
-    pub fn gram(self) -> Result<Computed<Ix3>> {
-        self.block(.., ..)
+    pub(crate) fn options(&self) -> Options {
+        self.frozen.options.frozen(self.spec())
     }
 
-    /// See [`Fitted::block`].
-    pub fn block(self, rows: impl RangeBounds<usize>, columns: impl RangeBounds<usize>) -> Result<Computed<Ix3>> {
-        self.0.tiles(None, rows, columns)?.compute()
-    }
-
-    /// See [`Fitted::cross`].
-    pub fn cross(self, new: &[Graph]) -> Result<Computed<Ix3>> {
-        self.0.runtime.install(|| self.0.tiles(Some(new), .., ..)?.compute())
-    }
-
-    /// See [`Fitted::diagonal`].
-    pub fn diagonal(self) -> Result<Computed<Ix2>> {
-        self.pairs(&(0..self.0.graph_count()).map(|index| (index, index)).collect::<Vec<_>>())
-    }
-
-    /// See [`Fitted::pairs`].
-    pub fn pairs(self, pairs: &[(usize, usize)]) -> Result<Computed<Ix2>> {
-        let (set, count) = (self.0.set(), self.0.graph_count());
-        if let Some(pair) = pairs.iter().find(|(row, column)| *row.max(column) >= count) {
-            return Err(Error::option(
-                crate::OptionName::Pairs,
-                format!("{pair:?} is outside the {count} fitted graphs, which count from 0"),
-            ));
-        }
-        let admitted =
-            |(row, column): &(usize, usize)| !set.refused.contains_key(row) && !set.refused.contains_key(column);
-        let (rows, columns): (Vec<_>, Vec<_>) = pairs.iter().copied().filter(admitted).unzip();
-        let request = Request { rows: set.side(&rows), columns: set.side(&columns), listed: true };
-        self.0.runtime.install(|| {
-            let (found, tally) = driver::answer(self.0.context(), request)?;
-            let mut values = Array2::from_elem((found.len_of(Axis(0)), pairs.len()), f64::NAN);
-            let places = (0..pairs.len()).filter(|&place| admitted(&pairs[place]));
-            places
-                .zip(found.axis_iter(Axis(1)))
-                .for_each(|(place, found)| values.column_mut(place).assign(&found.column(0)));
-            Ok(Computed { values, report: self.0.report(tally, &[]), refused: Vec::new() })
+    /// New graphs under the frozen choices. Those at `wanted` that cannot be compared are refused one by one.
+    pub(crate) fn prepare_new(&self, graphs: &[Graph], wanted: std::ops::Range<usize>) -> Result<GraphSet> {
+        let context = self.context();
+        self.runtime.install(|| {
+            let mut set = prepare(context, graphs, true)?;
+            radius::tighten(context, &mut set)?;
+            radius::sharpen_refusals(context, &mut set)?;
+            self_kernel::screen(context, &mut set, wanted).map(|()| set)
         })
     }
-}
 
-impl<D: RemoveAxis> Computed<D> {
-    fn of_only_lambda(self) -> Computed<D::Smaller> {
-        Computed { values: self.values.index_axis_move(Axis(0), 0), report: self.report, refused: self.refused }
+    /// Must run inside the pool. `new` are any graphs that were compared with the fitted ones.
+    pub(crate) fn report(&self, mut stats: RunStats, new: Option<&GraphSet>) -> Report {
+        let mut data = self.frozen.unused.clone();
+        data.extend(new.into_iter().flat_map(|set| exec::unused_data(self.context(), set.graphs())));
+        data.sort_unstable();
+        data.dedup();
+        stats.cautions.extend((!data.is_empty()).then_some(Caution::Unused { data }));
+        stats.into_report(self.frozen.settings.clone(), &self.runtime)
     }
 }

@@ -1,17 +1,18 @@
 //! A checked configuration, and what can be done with it before anything is fitted.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::config::{Options, Runtime};
-use crate::driver::{self, Context, Set, growth};
-use crate::prepare::Model;
-use crate::series::Sum;
-use crate::{Error, Fitted, Graph, GraphId, KernelBuilder, Radius, Result, Settings};
-
-/// The relative precision of a bound that is shown to the user.
-const SHOWN_PRECISION: f64 = 1e-10;
+use crate::accuracy::radius::{self, SHOWN_PRECISION};
+use crate::config::{KernelBuilder, Options, Runtime};
+use crate::error::{Error, GraphId, Result};
+use crate::exec;
+use crate::fitted::{Fitted, Resolved};
+use crate::graph::Graph;
+use crate::message::OptionName;
+use crate::report::Radius;
 
 /// A kernel whose options have been checked.
 #[derive(Clone, Debug)]
@@ -27,7 +28,7 @@ impl KernelBuilder {
         if let Some(threads) = self.threads {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
             self.runtime.pool =
-                Some(Arc::new(pool.map_err(|error| Error::option(crate::OptionName::Threads, error.to_string()))?));
+                Some(Arc::new(pool.map_err(|error| Error::option(OptionName::Threads, error.to_string()))?));
         }
         Ok(Kernel { options: self.options, runtime: self.runtime })
     }
@@ -41,49 +42,28 @@ impl Kernel {
 
     /// Prepares the graphs and freezes every automatic choice. It fails if λ diverges on any of them.
     ///
-    /// The cost is about linear in the edges, plus a few products for each graph that may set λ.
+    /// The cost is about linear in the edges, plus a few products for each graph that may set λ. The fitted kernel
+    /// shares the graphs' data with the caller, and copies none of it.
     pub fn fit(&self, graphs: &[Graph]) -> Result<Fitted> {
         self.runtime.install(|| {
-            let (model, mut sum) = (Model::new(&self.options, graphs), Sum::new(&self.options));
-            let mut set = self.prepare(&model, &sum, graphs)?;
-            let (automatic_lambda, mut lambda_set_by) = (sum.lambdas.is_empty(), None);
-            if automatic_lambda {
-                let (lambda, radius) = growth::automatic_lambda(self.context(&model, &sum), &mut set)?;
-                (sum.lambdas, lambda_set_by) = (vec![lambda], radius);
-            }
-            let context = self.context(&model, &sum);
-            growth::tighten(context, &mut set)?;
-            if self.runtime.skip_refused {
-                growth::sharpen_refusals(context, &mut set);
-                set.screen(context, 0..graphs.len())?;
-            }
-            let any_left = set.admitted(0..graphs.len()).iter().any(|&graph| graphs[graph].vertex_count() > 0);
-            match set.refused.values().next().filter(|_| !(self.runtime.skip_refused && any_left)).cloned() {
-                Some(rough @ Error::Diverges { lambda, .. }) => {
-                    let exact = growth::largest_radius(context, &mut set, SHOWN_PRECISION)?;
-                    return Err(exact.map_or(rough, |Radius { radius, graph }| Error::Diverges {
-                        lambda,
-                        bound: 1.0 / radius,
-                        graph,
-                    }));
-                }
-                Some(refusal) => return Err(refusal),
-                None => {}
-            }
-            let settings = Settings {
-                series: sum.series,
-                lambdas: sum.lambdas.clone(),
-                automatic_lambda,
-                lambda_set_by,
-                attribute: model.attribute,
-                automatic_attribute: self.options.attribute.is_none(),
-                bandwidth: model.similarity.bandwidth,
-                normalize: self.options.normalize,
-                tolerance: sum.tolerance,
-            };
-            let unused = driver::unused_data(&model, graphs);
-            Ok(Fitted::new(model, sum, set, settings, unused, self.runtime.clone()))
+            let resolved = Resolved::new(&self.options, graphs);
+            let set = resolved.prepare(&self.runtime, graphs)?;
+            Fitted::new(self.options.clone(), resolved, set, self.runtime.clone())
         })
+    }
+
+    /// Like [`fit`](Self::fit), for graphs that lie elsewhere: borrowed one by one, or behind an `Arc`.
+    ///
+    /// ```
+    /// use susan_kernel::{Graph, Kernel};
+    ///
+    /// let records = [("ethane", Graph::from_edges(2, [(0, 1)])?), ("methane", Graph::from_edges(1, [])?)];
+    /// let fitted = Kernel::builder().build()?.fit_iter(records.iter().map(|(_, graph)| graph))?;
+    /// assert_eq!(fitted.graph_count(), 2);
+    /// # Ok::<(), susan_kernel::Error>(())
+    /// ```
+    pub fn fit_iter(&self, graphs: impl IntoIterator<Item: Borrow<Graph>>) -> Result<Fitted> {
+        self.fit(&graphs.into_iter().map(|graph| graph.borrow().clone()).collect::<Vec<_>>())
     }
 
     /// The largest spectral radius r over the pairs of these graphs, or `None` if it is 0.
@@ -99,10 +79,10 @@ impl Kernel {
     /// ```
     pub fn spectral_radius(&self, graphs: &[Graph]) -> Result<Option<Radius>> {
         self.runtime.install(|| {
-            let (model, sum) = (Model::new(&self.options, graphs), Sum::new(&self.options));
-            growth::largest_radius(
-                self.context(&model, &sum),
-                &mut self.prepare(&model, &sum, graphs)?,
+            let resolved = Resolved::new(&self.options, graphs);
+            radius::largest(
+                resolved.context(&self.runtime),
+                &mut resolved.prepare(&self.runtime, graphs)?,
                 SHOWN_PRECISION,
             )
         })
@@ -110,12 +90,12 @@ impl Kernel {
 
     /// The attribute of every vertex of every graph, as a kernel fitted on them would see it.
     pub fn attributes(&self, graphs: &[Graph]) -> Result<Vec<Vec<i64>>> {
-        let model = Model::new(&self.options, graphs);
+        let Resolved { spec, preparer, .. } = Resolved::new(&self.options, graphs);
         let of_graph = |(index, graph): (usize, &Graph)| match graph.vertex_count() {
             0 => Ok(Vec::new()),
-            _ => model.attribute_values(graph).map_err(|problem| Error::UnsuitableGraph {
+            _ => preparer.attribute_values(&spec, graph).map_err(|problem| Error::UnsuitableGraph {
                 graph: GraphId { index, name: graph.name.clone(), new: false },
-                problem: problem.into(),
+                problem,
             }),
         };
         graphs.iter().enumerate().map(of_graph).collect()
@@ -140,25 +120,18 @@ impl Kernel {
     pub fn banded_products(&self, batch: &[(&Graph, &Graph, ArrayView2<'_, f64>)]) -> Result<Vec<Array2<f64>>> {
         if self.options.is_per_visit() || self.options.is_cartesian() || self.options.core_framework {
             return Err(Error::option(
-                crate::OptionName::Batch,
+                OptionName::Batch,
                 "the banded product is that of per-edge matching on the direct product of two graphs",
             ));
         }
-        let model = Model::new(&self.options, batch.iter().flat_map(|&(a, b, _)| [a, b]));
-        self.runtime.install(|| driver::product::apply(self.context(&model, &Sum::new(&self.options)), batch))
+        let graphs: Vec<Graph> = batch.iter().flat_map(|&(a, b, _)| [a.clone(), b.clone()]).collect();
+        let resolved = Resolved::new(&self.options, &graphs);
+        let batch: Vec<_> = batch.iter().map(|(a, b, x)| (*a, *b, x.view())).collect();
+        self.runtime.install(|| exec::product::apply(resolved.context(&self.runtime), &batch))
     }
 
     /// For options that are derived from checked ones.
     pub(crate) fn with_options(&self, options: Options) -> Self {
         Self { options, runtime: self.runtime.clone() }
-    }
-
-    fn context<'a>(&'a self, model: &'a Model, sum: &'a Sum) -> Context<'a> {
-        Context { model, sum, runtime: &self.runtime }
-    }
-
-    fn prepare(&self, model: &Model, sum: &Sum, graphs: &[Graph]) -> Result<Set> {
-        let set = Set::prepare(self.context(model, sum), graphs, false)?;
-        set.refused.values().next().filter(|_| !self.runtime.skip_refused).cloned().map_or(Ok(set), Err)
     }
 }

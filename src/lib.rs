@@ -30,43 +30,57 @@
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
-mod backend;
+mod accuracy;
+mod computed;
 mod config;
-mod driver;
+mod context;
 mod error;
 #[cfg(feature = "evaluate")]
 pub mod evaluate;
+mod exec;
 mod features;
 mod fitted;
 #[cfg(feature = "formats")]
 pub mod formats;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod graph;
 mod hash;
 mod kernel;
 pub mod limits;
 mod memory;
 mod message;
+mod plan;
 mod prepare;
 mod report;
+mod requests;
+mod routes;
 mod series;
+mod solve;
 mod tiles;
 mod vertices;
 
-#[cfg(feature = "gpu")]
-pub use backend::gpu::{AdapterSummary, Gpu};
+pub use computed::{Computed, Element, Written};
 pub use config::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Fault, InstructionSet, KernelBuilder, Matching, Matrix, Monitor,
-    Product, Progress, Route, Series, Solver, Tuning, Verify, VertexKernel,
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, KernelBuilder, KernelSpec, Matching, Matrix, Monitor, Product,
+    Progress, Route, Series, Solver, Verify, VertexKernel,
 };
+#[doc(hidden)]
+pub use config::{Fault, InstructionSet, Tuning};
 pub use error::{Error, GraphId, Result};
 pub use features::{FeatureMap, Features};
-pub use fitted::{Computed, Fitted, PerLambda, Refusal};
+pub use fitted::{Fitted, Refusal};
+#[cfg(feature = "gpu")]
+pub use gpu::{AdapterSummary, Gpu};
 pub use graph::label::code as label_code;
 pub use graph::{Graph, GraphBuilder};
 pub use kernel::Kernel;
 pub use message::{Mention, Message, OptionName, OptionValue};
 pub use ndarray;
 pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
+pub use requests::PerLambda;
+#[doc(hidden)]
+pub use routes::costs::Work;
 pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]

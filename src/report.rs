@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Attribute, GraphId, Route, Series};
+use crate::config::{Attribute, EdgeKernel, Ends, Route, Series, Verify};
+use crate::error::GraphId;
+use crate::message::{Message, OptionName, message};
+use crate::routes::costs::Work;
 
 /// How a result came about.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +39,10 @@ pub struct Report {
     pub assembly_seconds: f64,
     /// Anything that makes the result less useful than it looks.
     pub cautions: Vec<Caution>,
+    /// What the cost estimates counted, if the tuning asked for it.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub work: Vec<(Work, f64)>,
 }
 
 /// The choices that fitting made or confirmed.
@@ -99,6 +106,10 @@ pub enum Caution {
     WalksNegligible { lambda: f64, share: f64 },
     /// Every normalised entry is nearly 1.
     AllAlike { lambda: f64 },
+    /// A graph's unnormalised values are too small for f64, and come out as 0.
+    Underflow { lambda: f64, graph: GraphId },
+    /// The GPU's results for these pairs failed the checks, and the CPU solved them again.
+    RedoneOnCpu { pairs: u64 },
     /// The GPU failed, and the CPU finished the run.
     GpuFailed { cause: String },
     /// The reference disagreed, and the work was redone on the CPU in f64.
@@ -125,30 +136,82 @@ pub enum GraphData {
     StopWeights,
 }
 
+impl GraphData {
+    /// Its name, with the options that would read it.
+    fn message(self) -> Message {
+        let (name, options): (_, Message) = match self {
+            Self::VertexLabels => ("vertex labels", Attribute::Label.into()),
+            Self::VertexAttributes => ("vertex attributes", OptionName::VertexKernel.into()),
+            Self::EdgeLabels => ("edge labels", EdgeKernel::Delta.into()),
+            Self::EdgeAttributes => ("edge attributes", message![OptionName::EdgeWeight, ", ", EdgeKernel::Linear]),
+            Self::EdgeWeights => ("edge weights", OptionName::EdgeWeight.chosen("given", "EdgeWeight::Given").into()),
+            Self::CustomAttribute => ("custom attributes", Attribute::Custom.into()),
+            Self::StartWeights => ("start weights", Ends::Given.into()),
+            Self::StopWeights => ("stop weights", OptionName::Stop.chosen("given", "Ends::Given").into()),
+        };
+        message!["{name} (", options, ")"]
+    }
+}
+
 impl fmt::Display for GraphData {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::VertexLabels => "vertex labels (--attribute label)",
-            Self::VertexAttributes => "vertex attributes (--vertex-kernel)",
-            Self::EdgeLabels => "edge labels (--edge-kernel delta)",
-            Self::EdgeAttributes => "edge attributes (--edge-weight, --edge-kernel linear)",
-            Self::EdgeWeights => "edge weights (--edge-weight given)",
-            Self::CustomAttribute => "custom attributes (Attribute::Custom)",
-            Self::StartWeights => "start weights (Ends::Given)",
-            Self::StopWeights => "stop weights (Ends::Given)",
-        })
+        self.message().fmt(f)
     }
 }
 
 impl Caution {
+    /// The sentence, with the options that it names as data.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Unused { data } => {
+                message!["this kernel leaves unused: ", Message::join(data.iter().map(|data| data.message()), ", ")]
+            }
+            Self::WalksNegligible { lambda, share } => message![
+                "at λ = {lambda}, walks are only {share:.1e} of the median graph's value, so the matrix shows little but sizes; ",
+                OptionName::MinLength.set(1),
+                " leaves out the length-0 term"
+            ],
+            Self::AllAlike { lambda } => message![
+                "at λ = {lambda}, all graphs look alike: every normalised entry is nearly 1; try another ",
+                OptionName::Attribute,
+                ", a smaller ",
+                OptionName::Bandwidth,
+                " or a larger λ"
+            ],
+            Self::Underflow { lambda, graph } => message![
+                "at λ = {lambda}, the values of {graph} are too small for f64 and come out as 0; ",
+                OptionName::Normalize.switched(true),
+                " keeps their digits"
+            ],
+            Self::RedoneOnCpu { pairs } => message![
+                "the GPU's results for {pairs} pairs failed the checks, and the CPU solved them again; ",
+                crate::config::Device::Cpu,
+                " may be faster"
+            ],
+            Self::GpuFailed { cause } => message!["the GPU failed ({cause}); the CPU finished the run"],
+            Self::Mismatch { entries } => {
+                message!["the reference disagreed with {entries} entries; the run was redone on the CPU in f64"]
+            }
+            Self::TooLargeForGpu { pairs } => message!["{pairs} pairs were too large for the GPU and went to the CPU"],
+            Self::Unverified { route } => {
+                message![
+                    "the pairs on the {route} route were too large to sample; ",
+                    Verify::All,
+                    " checks them anyway"
+                ]
+            }
+        }
+    }
+
     /// Whether it says that the matrix tells little.
     pub(crate) fn is_degeneracy(&self) -> bool {
-        matches!(self, Self::AllAlike { .. } | Self::WalksNegligible { .. })
+        matches!(self, Self::AllAlike { .. } | Self::WalksNegligible { .. } | Self::Underflow { .. })
     }
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::WalksNegligible { lambda, .. }, Self::WalksNegligible { lambda: other, .. }) => lambda == other,
+            (Self::WalksNegligible { lambda, .. }, Self::WalksNegligible { lambda: other, .. })
+            | (Self::Underflow { lambda, .. }, Self::Underflow { lambda: other, .. }) => lambda == other,
             _ => self == other,
         }
     }
@@ -156,32 +219,6 @@ impl Caution {
 
 impl fmt::Display for Caution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unused { data } => {
-                write!(
-                    f,
-                    "this kernel leaves unused: {}",
-                    data.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-                )
-            }
-            Self::WalksNegligible { lambda, share } => write!(
-                f,
-                "at λ = {lambda}, walks are only {share:.1e} of the median graph's value, so the matrix shows \
-                 little but sizes; --min-length 1 leaves out the length-0 term"
-            ),
-            Self::AllAlike { lambda } => write!(
-                f,
-                "at λ = {lambda}, all graphs look alike: every normalised entry is nearly 1; \
-                 try another --attribute, a smaller --bandwidth or a larger λ"
-            ),
-            Self::GpuFailed { cause } => write!(f, "the GPU failed ({cause}); the CPU finished the run"),
-            Self::Mismatch { entries } => {
-                write!(f, "the reference disagreed with {entries} entries; the run was redone on the CPU in f64")
-            }
-            Self::TooLargeForGpu { pairs } => write!(f, "{pairs} pairs were too large for the GPU and went to the CPU"),
-            Self::Unverified { route } => {
-                write!(f, "the pairs on the {route} route were too large to sample; --verify all checks them anyway")
-            }
-        }
+        self.message().fmt(f)
     }
 }

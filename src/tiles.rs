@@ -2,11 +2,19 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use ndarray::{Array3, Axis, Ix3};
+use ndarray::{Array3, ArrayViewMut3, Ix3, s};
 
-use crate::driver::{self, Context, Kept, Request, Set, Side, Tally, growth};
-use crate::memory::zeroed;
-use crate::{Computed, Error, Fitted, Graph, GraphData, Progress, Refusal, Report, Result};
+use crate::computed::{Computed, Element, Written};
+use crate::config::Progress;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::exec::{self, Request, RunStats, Selection};
+use crate::fitted::{Fitted, Refusal};
+use crate::graph::Graph;
+use crate::message::{OptionName, message};
+use crate::plan::SideCache;
+use crate::prepare::GraphSet;
+use crate::report::Report;
 
 /// Entries of a tile over all λ, by default: 170 MB.
 const TILE_ENTRIES: usize = 4608 * 4608;
@@ -15,8 +23,8 @@ const TILE_ENTRIES: usize = 4608 * 4608;
 #[derive(Debug)]
 pub struct Tiles<'a> {
     fitted: &'a Fitted,
-    pub(crate) new: Option<Set>,
-    unused: Vec<GraphData>,
+    pub(crate) new: Option<GraphSet>,
+    new_cache: Option<SideCache>,
     pub(crate) rows: Range<usize>,
     pub(crate) columns: Range<usize>,
     pub(crate) side: usize,
@@ -46,25 +54,22 @@ impl<'a> Tiles<'a> {
         columns: impl RangeBounds<usize>,
     ) -> Result<Self> {
         let context = fitted.context();
-        let rows = span(crate::OptionName::Rows, rows, new.map_or(fitted.graph_count(), <[Graph]>::len))?;
-        let columns = span(crate::OptionName::Columns, columns, fitted.graph_count())?;
-        let prepare = |graphs: &[Graph]| {
-            let mut set = Set::prepare(context, graphs, true)?;
-            growth::tighten(context, &mut set)?;
-            growth::sharpen_refusals(context, &mut set);
-            set.screen(context, rows.clone()).map(|()| set)
-        };
+        let rows = span(OptionName::Rows, rows, new.map_or(fitted.graph_count(), <[Graph]>::len))?;
+        let columns = span(OptionName::Columns, columns, fitted.graph_count())?;
+        let new = new.map(|graphs| fitted.prepare_new(graphs, rows.clone())).transpose()?;
+        // Two tiles are alive at a time, and the solves need the other half of a budget.
+        let entries = context.runtime.budget.share(4 * TILE_ENTRIES * size_of::<f64>()) / (4 * size_of::<f64>());
         Ok(Self {
-            new: new.map(|graphs| context.runtime.install(|| prepare(graphs))).transpose()?,
-            unused: driver::unused_data(context.model, new.unwrap_or_default()),
-            side: (TILE_ENTRIES / context.sum.lambdas.len()).isqrt(),
+            new_cache: new.as_ref().map(SideCache::new),
+            new,
+            side: (entries / context.series.lambdas.len()).isqrt().max(1),
             fitted,
             rows,
             columns,
         })
     }
 
-    /// Makes tiles of at most `side` rows and columns. By default a tile takes 170 MB.
+    /// Makes tiles of at most `side` rows and columns. By default a tile takes 170 MB, or a quarter of the builder's `memory`.
     #[must_use]
     pub fn with_side(self, side: usize) -> Self {
         Self { side: side.max(1), ..self }
@@ -80,18 +85,71 @@ impl<'a> Tiles<'a> {
         self.places().count()
     }
 
-    /// The new graphs whose rows are NaN, inside the block or not.
+    /// The graphs whose rows are NaN, inside the block or not: new ones if any were given, and otherwise fitted ones.
     pub fn refused(&self) -> Vec<Refusal> {
-        self.new.as_ref().map(Refusal::all_of).unwrap_or_default()
+        Refusal::all_of(self.row_set())
     }
 
     /// The whole result at once.
     pub fn compute(&self) -> Result<Computed<Ix3>> {
         let context = self.fitted.context();
         context.runtime.install(|| {
-            let (values, tally) = self.block(context, self.rows.clone(), self.columns.clone(), None)?;
-            Ok(Computed { values, report: self.fitted.report(tally, &self.unused), refused: self.refused() })
+            let (values, stats) = self.block(context, (self.rows.clone(), self.columns.clone()), None)?;
+            Ok(Computed { values, report: self.fitted.report(stats, self.new.as_ref()), refused: self.refused() })
         })
+    }
+
+    /// Writes the whole result into the caller's array, which must have its [`shape`](Self::shape). After an error
+    /// the array holds no result.
+    ///
+    /// An `f64` array in standard layout is computed in place, and any other is filled tile by tile. `f32` adds a
+    /// relative error of 6e-8; values that it cannot hold are refused.
+    pub fn compute_into<T: Element>(&self, mut values: ArrayViewMut3<'_, T>) -> Result<Written> {
+        // A matrix whose largest value is below this would lose the digits of its others in f32.
+        const SMALLEST: f64 = 1e-30;
+        if values.dim() != self.shape() {
+            let (given, shape) = (values.dim(), self.shape());
+            return Err(Error::option(
+                OptionName::Output,
+                format!("has the shape {given:?}, and the result {shape:?}"),
+            ));
+        }
+        let context = self.fitted.context();
+        if let Some(values) = T::in_place(&mut values) {
+            return context.runtime.install(|| {
+                let stats = self.block_into(context, (self.rows.clone(), self.columns.clone()), None, values)?;
+                Ok(Written { report: self.fitted.report(stats, self.new.as_ref()), refused: self.refused() })
+            });
+        }
+        let unfit = |value: f64| {
+            let problem = message![
+                "f32 cannot hold {value:.1e}; give an array of f64, or use ",
+                OptionName::Normalize.switched(true)
+            ];
+            Error::option(OptionName::Output, problem)
+        };
+        let mut largest = vec![0.0; self.shape().0];
+        let report = self.for_each(0, |Tile { rows, columns, values: found, mirrored, .. }| {
+            if let Some(&value) = found.iter().find(|&&value| T::rounded(value).is_none()) {
+                return Err(unfit(value));
+            }
+            for (largest, matrix) in largest.iter_mut().zip(found.outer_iter()) {
+                *largest = matrix.fold(*largest, |most: f64, value| most.max(value.abs()));
+            }
+            let put = |entry: &mut T, &value: &f64| *entry = T::rounded(value).unwrap_or(*entry);
+            values.slice_mut(s![.., rows.clone(), columns.clone()]).zip_mut_with(&found, put);
+            if mirrored {
+                values.slice_mut(s![.., columns, rows]).zip_mut_with(&found.permuted_axes([0, 2, 1]), put);
+            }
+            Ok(())
+        })?;
+        match largest
+            .into_iter()
+            .find(|&largest| size_of::<T>() < size_of::<f64>() && largest > 0.0 && largest < SMALLEST)
+        {
+            Some(tiny) => Err(unfit(tiny)),
+            None => Ok(Written { report, refused: self.refused() }),
+        }
     }
 
     /// Hands the tiles from number `first` on to `take`, in order and on the calling thread.
@@ -101,10 +159,10 @@ impl<'a> Tiles<'a> {
         first: usize,
         mut take: impl FnMut(Tile) -> Result<(), E>,
     ) -> Result<Report, E> {
-        let (context, mut tally, mut before) = (self.fitted.context(), Tally::default(), 0);
+        let (context, mut stats, mut before) = (self.fitted.context(), RunStats::default(), 0);
         let entries = |(rows, columns): &(Range<usize>, Range<usize>)| rows.len() as u64 * columns.len() as u64;
         let total = self.places().map(|place| entries(&place)).sum();
-        let mut kept = self.fitted.set().keeper();
+        let mut cache = SideCache::new(self.fitted.set());
         for (index, place) in self.places().enumerate() {
             let (own, done) = (entries(&place), before);
             before += own;
@@ -118,22 +176,21 @@ impl<'a> Tiles<'a> {
             });
             let (rows, columns) = place;
             if rows.start == 0 {
-                kept = self.fitted.set().keeper();
+                cache = SideCache::new(self.fitted.set());
             }
             let shifted = |span: &Range<usize>, by: usize| span.start + by..span.end + by;
             let block = || {
                 self.block(
                     Context { runtime: &runtime, ..context },
-                    shifted(&rows, self.rows.start),
-                    shifted(&columns, self.columns.start),
-                    Some(&kept),
+                    (shifted(&rows, self.rows.start), shifted(&columns, self.columns.start)),
+                    Some(&cache),
                 )
             };
             let (values, counted) = runtime.install(block)?;
-            tally.merge(counted);
+            stats.merge(counted);
             take(Tile { index, mirrored: self.is_symmetric() && rows != columns, rows, columns, values })?;
         }
-        Ok(context.runtime.install(|| self.fitted.report(tally, &self.unused)))
+        Ok(context.runtime.install(|| self.fitted.report(stats, self.new.as_ref())))
     }
 
     fn is_symmetric(&self) -> bool {
@@ -151,32 +208,49 @@ impl<'a> Tiles<'a> {
         })
     }
 
-    /// The values among the admitted graphs, with NaN for the others.
     fn block(
         &self,
         context: Context<'_>,
-        rows: Range<usize>,
-        columns: Range<usize>,
-        kept: Option<&Kept>,
-    ) -> Result<(Array3<f64>, Tally)> {
-        let (row_set, column_set) = (self.new.as_ref().unwrap_or(self.fitted.set()), self.fitted.set());
-        let (admitted_rows, admitted_columns) = (row_set.admitted(rows.clone()), column_set.admitted(columns.clone()));
-        let side = column_set.side(&admitted_columns);
+        span: (Range<usize>, Range<usize>),
+        cache: Option<&SideCache>,
+    ) -> Result<(Array3<f64>, RunStats)> {
+        let (mut values, _held) = context.runtime.budget.zeroed((self.shape().0, span.0.len(), span.1.len()))?;
+        let stats = self.block_into(context, span, cache, values.view_mut())?;
+        Ok((values, stats))
+    }
+
+    /// The values among the admitted graphs, with NaN for the others. `cache` is for these columns.
+    fn block_into(
+        &self,
+        context: Context<'_>,
+        (rows, columns): (Range<usize>, Range<usize>),
+        cache: Option<&SideCache>,
+        mut values: ArrayViewMut3<'_, f64>,
+    ) -> Result<RunStats> {
+        let admitted_rows = self.row_set().admitted(rows.clone());
+        let admitted_columns = self.fitted.set().admitted(columns.clone());
+        let selected = self.fitted.select(&admitted_columns);
         let request = Request {
-            rows: row_set.side(&admitted_rows),
-            columns: Side { kept: side.kept.or(kept), ..side },
+            rows: match &self.new {
+                Some(set) => Selection::new(set, &admitted_rows, self.new_cache.as_ref()),
+                None => self.fitted.select(&admitted_rows),
+            },
+            columns: Selection { cache: selected.cache.or(cache), ..selected },
             listed: false,
         };
-        let (values, tally) = driver::answer(context, request)?;
-        if (admitted_rows.len(), admitted_columns.len()) == (rows.len(), columns.len()) {
-            return Ok((values, tally));
+        if request.shape() == (rows.len(), columns.len()) {
+            return exec::answer_into(context, request, values);
         }
-        let mut all = zeroed((values.len_of(Axis(0)), rows.len(), columns.len()))?;
-        all.fill(f64::NAN);
-        for ((lambda, row, column), &value) in values.indexed_iter() {
-            all[(lambda, admitted_rows[row] - rows.start, admitted_columns[column] - columns.start)] = value;
+        let (found, stats) = exec::answer(context, request)?;
+        values.fill(f64::NAN);
+        for ((lambda, row, column), &value) in found.indexed_iter() {
+            values[(lambda, admitted_rows[row] - rows.start, admitted_columns[column] - columns.start)] = value;
         }
-        Ok((all, tally))
+        Ok(stats)
+    }
+
+    fn row_set(&self) -> &GraphSet {
+        self.new.as_ref().unwrap_or(self.fitted.set())
     }
 
     #[cfg(feature = "formats")]
@@ -185,7 +259,7 @@ impl<'a> Tiles<'a> {
     }
 }
 
-fn span(option: crate::OptionName, range: impl RangeBounds<usize>, count: usize) -> Result<Range<usize>> {
+fn span(option: OptionName, range: impl RangeBounds<usize>, count: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start,
         Bound::Excluded(&before) => before.saturating_add(1),

@@ -3,11 +3,16 @@
 use faer::{Mat, Side};
 use ndarray::Array2;
 
-use crate::config::Options;
-use crate::error::round_down;
+use crate::config::{Attribute, EdgeWeight, KernelSpec, Matrix, Options};
+use crate::error::{Error, GraphId, Result, round_down};
+use crate::graph::Graph;
 use crate::limits::MAX_DENSE_VERTICES;
-use crate::prepare::{Form, Model};
-use crate::{Attribute, EdgeWeight, Error, Graph, GraphId, Matrix, Result};
+use crate::memory::Budget;
+use crate::message::{Message, OptionName, message};
+use crate::prepare::{Form, Preparer};
+
+/// Matrices of n × n that the eigendecomposition and the product hold at a time.
+const MATRICES: f64 = 6.0;
 
 /// Which Laplacian L a kernel is a function of. D holds the row sums of |A|.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,25 +55,23 @@ impl VertexSimilarity {
             |laplacian| if laplacian == Laplacian::Plain { Matrix::Laplacian } else { Matrix::NormalizedLaplacian };
         let (option, parameter, matrix) = match self {
             Self::Diffusion { lambda, normalized } => {
-                (crate::OptionName::Lambda, lambda, if normalized { Matrix::Normalized } else { Matrix::Adjacency })
+                (OptionName::Lambda, lambda, if normalized { Matrix::Normalized } else { Matrix::Adjacency })
             }
             Self::Heat { lambda, laplacian } | Self::PStep { lambda, laplacian, .. } => {
-                (crate::OptionName::Lambda, lambda, of(laplacian))
+                (OptionName::Lambda, lambda, of(laplacian))
             }
-            Self::RegularizedLaplacian { sigma, laplacian } => (crate::OptionName::Sigma, sigma, of(laplacian)),
+            Self::RegularizedLaplacian { sigma, laplacian } => (OptionName::Sigma, sigma, of(laplacian)),
         };
         if !(parameter > 0.0 && parameter.is_finite()) {
             return Err(Error::option(option, format!("{parameter} is not a positive number")));
         }
         let n = graph.vertex_count();
-        let unsuitable = |problem: String| Error::UnsuitableGraph {
-            graph: GraphId { index: 0, name: graph.name.clone(), new: false },
-            problem: problem.into(),
-        };
+        let id = || GraphId { index: 0, name: graph.name().map(str::to_owned), new: false };
+        let unsuitable = |problem: Message| Error::UnsuitableGraph { graph: id(), problem };
         if n > MAX_DENSE_VERTICES {
-            return Err(unsuitable(format!(
+            return Err(unsuitable(message![
                 "has {n} vertices; kernels between vertices take at most {MAX_DENSE_VERTICES}"
-            )));
+            ]));
         }
         let options = Options {
             attribute: Some(Attribute::None),
@@ -76,14 +79,18 @@ impl VertexSimilarity {
             edge_weight: Some(weights),
             ..Options::default()
         };
-        let walker = Model::new(&options, [graph]).walker(graph).map_err(unsuitable)?;
-        if walker.form == Form::General {
-            return Err(unsuitable(
-                "is directed, and a function of its matrix is no kernel. Read it --undirected".into(),
-            ));
+        let spec = KernelSpec::resolve(&options, false);
+        let operator = Preparer::new(&spec, std::slice::from_ref(graph)).operator(&spec, graph).map_err(unsuitable)?;
+        if operator.form == Form::General {
+            return Err(unsuitable(message![
+                "is directed, and a function of its matrix is no kernel. Read it ",
+                OptionName::Directed.switched(false)
+            ]));
         }
+        let bytes = MATRICES * (n * n * size_of::<f64>()) as f64;
+        let _held = Budget::default().hold(bytes).map_err(|shortage| shortage.of_graph(id()))?;
         let mut dense = Mat::<f64>::zeros(n, n);
-        walker.all_links().for_each(|(source, link)| dense[(source, link.target as usize)] += link.weight);
+        operator.all_links().for_each(|(source, link)| dense[(source, link.target as usize)] += link.weight);
         let eigen =
             dense.self_adjoint_eigen(Side::Lower).map_err(|_| unsuitable("has no eigendecomposition in f64".into()))?;
 
@@ -98,7 +105,7 @@ impl VertexSimilarity {
         {
             let bound = round_down(1.0 / largest, 6);
             return Err(Error::option(
-                crate::OptionName::Lambda,
+                OptionName::Lambda,
                 format!("an odd number of steps is positive semi-definite only up to λ = {bound}"),
             ));
         }

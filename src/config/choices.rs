@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
+use crate::message::{Message, OptionName};
 
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident for $option:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
@@ -87,6 +88,10 @@ impl Attribute {
     /// Whether a difference of two values means anything unless the user says so.
     pub(crate) fn is_ordered(self) -> bool {
         !matches!(self, Self::Label | Self::WeisfeilerLehman | Self::None)
+    }
+
+    pub(crate) fn has_depth(self) -> bool {
+        matches!(self, Self::WeisfeilerLehman | Self::Morgan)
     }
 }
 
@@ -224,6 +229,8 @@ choice! {
         GpuResident = "gpu-resident",
         /// Shaders that the host steps over storage buffers
         GpuStorage = "gpu-storage",
+        /// Plain f64 steps on the Cartesian product
+        Cartesian = "cartesian",
         /// A spectral, Sylvester or direct solver
         Dense = "dense",
         /// The plain f64 reference
@@ -254,6 +261,12 @@ impl fmt::Display for VertexKernel {
     }
 }
 
+impl From<VertexKernel> for Message {
+    fn from(kernel: VertexKernel) -> Self {
+        OptionName::VertexKernel.chosen(kernel, format_args!("VertexKernel::{kernel:?}")).into()
+    }
+}
+
 impl FromStr for VertexKernel {
     type Err = Error;
 
@@ -263,7 +276,7 @@ impl FromStr for VertexKernel {
             ("linear", _) => Ok(Self::Linear),
             (_, Some(Ok(gamma))) => Ok(Self::Rbf(gamma)),
             _ => Err(Error::option(
-                crate::OptionName::VertexKernel,
+                OptionName::VertexKernel,
                 format!("{text:?} is not delta, linear or rbf:γ, as in rbf:0.1"),
             )),
         }
@@ -292,10 +305,7 @@ impl FromStr for EdgeWeight {
             ("given", _) => Ok(Self::Given),
             ("none", _) => Ok(Self::None),
             (_, Ok(column)) => Ok(Self::Column(column)),
-            _ => Err(Error::option(
-                crate::OptionName::EdgeWeight,
-                format!("{text:?} is not a column number, given or none"),
-            )),
+            _ => Err(Error::option(OptionName::EdgeWeight, format!("{text:?} is not a column number, given or none"))),
         }
     }
 }

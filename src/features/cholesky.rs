@@ -11,7 +11,8 @@ use faer::{Accum, Mat, MatRef, Par};
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
-use crate::Result;
+use crate::error::Result;
+use crate::memory::{Budget, Held, Shortage};
 
 /// Graphs whose rows are stored, updated and freed together.
 pub(super) const CHUNK: usize = 2048;
@@ -20,6 +21,7 @@ pub(super) const CHUNK: usize = 2048;
 const RESERVED_COLUMNS: usize = 2100;
 /// The graphs of largest residual are tried among themselves before any gets a whole column.
 const CANDIDATES: usize = 192;
+/// Landmarks that are added at a time: enough for the matrix products to reach their speed.
 const BLOCK: usize = 64;
 /// A pivot this far below the largest residual would make α, and with it the bound, large.
 const WEAKEST_PIVOT: f64 = 0.2;
@@ -32,18 +34,35 @@ pub(super) struct Factorisation {
     /// L, with a row for each graph, in chunks.
     pub chunks: Vec<Mat<f64>>,
     residuals: Vec<f64>,
+    budget: Budget,
+    held: Vec<Held>,
 }
 
 impl Factorisation {
     /// `diagonal` is 1, or 0 for a graph with nothing to factor.
-    pub fn new(diagonal: Vec<f64>) -> Self {
+    pub fn new(diagonal: Vec<f64>, budget: &Budget) -> Self {
+        // Untouched or not, the room counts against a limit on the address space, and the result needs as much again.
+        let reserved = RESERVED_COLUMNS.min(diagonal.len());
+        let has_room = budget.has_room_for((2 * diagonal.len() * reserved * size_of::<f64>()) as f64);
         let empty = |chunk: &[f64]| {
-            let mut rows = Mat::with_capacity(chunk.len(), RESERVED_COLUMNS.min(diagonal.len()));
+            let mut rows = Mat::with_capacity(chunk.len(), if has_room { reserved } else { 0 });
             rows.resize_with(chunk.len(), 0, |_, _| 0.0);
             rows
         };
         let chunks = diagonal.chunks(CHUNK).map(empty).collect();
-        Self { landmarks: Vec::new(), factor: Mat::new(), chunks, residuals: diagonal }
+        Self {
+            landmarks: Vec::new(),
+            factor: Mat::new(),
+            chunks,
+            residuals: diagonal,
+            budget: budget.clone(),
+            held: Vec::new(),
+        }
+    }
+
+    /// The landmarks, R and L. They no longer count against the budget.
+    pub fn into_parts(self) -> (Vec<usize>, Mat<f64>, Vec<Mat<f64>>) {
+        (self.landmarks, self.factor, self.chunks)
     }
 
     /// Adds landmarks until no residual exceeds `goal` or there are `most`. `entries` gives C between some
@@ -66,6 +85,16 @@ impl Factorisation {
             let floor = goal.max(WEAKEST_PIVOT * self.residuals[candidates[0]]);
             let first = self.landmarks.len();
             self.choose(&candidates, among.view(), floor, BLOCK.min(most - first));
+            let bytes = |columns: usize| (self.residuals.len() * columns * size_of::<f64>()) as u64;
+            let whole = |Shortage { needed, available }| Shortage {
+                needed: needed + u128::from(bytes(first)),
+                available: available + bytes(first),
+            };
+            self.held.push(
+                self.budget
+                    .hold(bytes(self.landmarks.len() - first) as f64)
+                    .map_err(|shortage| whole(shortage).of_result())?,
+            );
             self.eliminate(first, entries(&self.landmarks[first..], None)?.view());
         }
         Ok(())

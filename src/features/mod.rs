@@ -11,12 +11,18 @@ use ndarray::{Array1, Array2, ArrayViewMut1, Axis, s};
 use rayon::prelude::*;
 
 use self::cholesky::{CHUNK, Factorisation};
-use crate::config::Options;
-use crate::driver::{self, Request, Set, Tally};
+use crate::accuracy::self_kernel;
+use crate::config::{KernelSpec, Monitor, Options};
+use crate::error::{Error, Result};
+use crate::exec::{self, Request, RunStats, Selection};
+use crate::fitted::{Fitted, Refusal};
+use crate::graph::Graph;
+use crate::kernel::Kernel;
 use crate::limits::{MIN_FEATURE_ERROR, MIN_TOLERANCE};
-use crate::memory::zeroed;
-use crate::series::Sum;
-use crate::{Error, Fitted, Graph, Kernel, Monitor, Refusal, Report, Result, Settings};
+use crate::memory::Shortage;
+use crate::message::OptionName;
+use crate::prepare::{GraphSet, SelfKernel};
+use crate::report::{Report, Settings};
 
 /// The share of the error that is left to the columns' own.
 const NOISE_SHARE: f64 = 0.1;
@@ -57,7 +63,7 @@ pub struct Features {
 impl Options {
     /// Whether the length-0 term is a product of two graphs' sizes, and the rest a kernel by itself.
     fn has_exact_term(&self) -> bool {
-        !self.is_per_visit() && !self.is_cartesian() && Sum::new(self).weight(0) != 0.0
+        !self.is_per_visit() && !self.is_cartesian() && KernelSpec::resolve(self, false).min_length == 0
     }
 
     /// The kernel that is factored.
@@ -99,15 +105,15 @@ impl Kernel {
     ) -> Result<(FeatureMap, Features)> {
         if !(MIN_FEATURE_ERROR..1.0).contains(&error) {
             return Err(Error::option(
-                crate::OptionName::Error,
+                OptionName::Error,
                 format!("must be at least {MIN_FEATURE_ERROR:e} and below 1"),
             ));
         }
         if max_rank == Some(0) {
-            return Err(Error::option(crate::OptionName::MaxRank, "must be at least 1"));
+            return Err(Error::option(OptionName::MaxRank, "must be at least 1"));
         }
         if self.options.lambdas.as_ref().is_some_and(|lambdas| lambdas.len() > 1) {
-            return Err(Error::option(crate::OptionName::Lambda, "features are for one value of λ"));
+            return Err(Error::option(OptionName::Lambda, "features are for one value of λ"));
         }
         let first = (error * COLUMN_TOLERANCE).max(10.0 * MIN_TOLERANCE).min(self.options.tolerance.unwrap_or(1.0));
         let mut reached = f64::INFINITY;
@@ -120,7 +126,7 @@ impl Kernel {
             reached = features.bounds.iter().copied().fold(0.0, f64::max);
         }
         Err(Error::option(
-            crate::OptionName::Error,
+            OptionName::Error,
             format!("f64 cannot certify {error:e} for these graphs; about {reached:.0e} can be met"),
         ))
     }
@@ -133,17 +139,19 @@ impl Kernel {
         max_rank: Option<usize>,
     ) -> Result<(FeatureMap, Features)> {
         let fitted = self.with_options(options.factored_part()).fit(graphs)?;
-        let (context, set, mut tally) = (fitted.context(), fitted.set(), Tally::default());
+        let (context, set, mut stats) = (fitted.context(), fitted.set(), RunStats::default());
         let admitted = set.admitted(0..set.len());
-        set.require_own(context, &admitted)?;
-        let mut factorisation =
-            Factorisation::new(admitted.iter().map(|&graph| f64::from(log_total(set, graph).is_finite())).collect());
+        self_kernel::require(context, set, &admitted)?;
+        let mut factorisation = Factorisation::new(
+            admitted.iter().map(|&graph| f64::from(log_total(set, graph).is_finite())).collect(),
+            &context.runtime.budget,
+        );
         factorisation.grow((1.0 - NOISE_SHARE) * error, max_rank.unwrap_or(usize::MAX), |rows, columns| {
             let graphs = |places: &[usize]| places.iter().map(|&place| admitted[place]).collect::<Vec<_>>();
             let (rows, columns) = (graphs(rows), columns.map_or_else(|| admitted.clone(), graphs));
-            let request = Request { rows: set.side(&rows), columns: set.side(&columns), listed: false };
-            let (values, counted) = driver::answer(context, request)?;
-            tally.merge(counted);
+            let request = Request { rows: fitted.select(&rows), columns: fitted.select(&columns), listed: false };
+            let (values, counted) = exec::answer(context, request)?;
+            stats.merge(counted);
             Ok(values.index_axis_move(Axis(0), 0))
         })?;
 
@@ -154,9 +162,9 @@ impl Kernel {
             .into_iter()
             .for_each(|graph| factorisation.add_idle_landmark(graph));
 
-        let Factorisation { landmarks, factor, chunks, .. } = factorisation;
+        let (landmarks, factor, chunks) = factorisation.into_parts();
         let indices: Vec<usize> = landmarks.into_iter().map(|place| admitted[place]).collect();
-        let options = options.frozen(fitted.settings());
+        let options = options.frozen(fitted.spec());
         let landmarks: Vec<Graph> = indices.iter().map(|&index| graphs[index].clone()).collect();
         let levels = admitted.iter().map(|&graph| set.parts_of(graph).len()).max().unwrap_or(1);
         let map = FeatureMap {
@@ -167,16 +175,15 @@ impl Kernel {
             indices,
             factor: Arc::new(factor),
         };
-        let features = map.finish(set, chunks, fitted.report(tally, &[]))?;
+        let features = map.finish(set, chunks, fitted.report(stats, None))?;
         Ok((map, features))
     }
 }
 
 /// The logarithm of a graph's value with itself under the factored kernel.
-fn log_total(set: &Set, graph: usize) -> f64 {
-    let cores = || set.parts_of(graph).map(|part| set.member(part).own()[0]);
-    let shift = cores().map(|own| own.shift).fold(0.0, f64::max);
-    cores().map(|own| own.total * (2.0 * (own.shift - shift)).exp()).sum::<f64>().max(0.0).ln() + 2.0 * shift
+fn log_total(set: &GraphSet, graph: usize) -> f64 {
+    let (total, shift) = SelfKernel::sum(set.cores_of(graph).map(|core| core.self_kernels()[0]));
+    total.ln() + 2.0 * shift * std::f64::consts::LN_2
 }
 
 impl FeatureMap {
@@ -208,15 +215,16 @@ impl FeatureMap {
 
     /// The features of new graphs, from their entries against the landmarks alone. Each has its own bound.
     pub fn transform(&self, graphs: &[Graph]) -> Result<Features> {
-        let (tiles, context) = (self.landmarks.tiles(Some(graphs), .., ..)?, self.landmarks.context());
-        let set = tiles.new.as_ref().expect("new graphs were given");
+        let (set, context) = (&self.landmarks.prepare_new(graphs, 0..graphs.len())?, self.landmarks.context());
         context.runtime.install(|| {
-            let (admitted, mut tally, mut chunks) = (set.admitted(0..set.len()), Tally::default(), Vec::new());
+            let (admitted, mut stats, mut chunks) = (set.admitted(0..set.len()), RunStats::default(), Vec::new());
             let landmarks: Vec<usize> = (0..self.rank()).collect();
+            let bytes = (admitted.len() * self.rank() * size_of::<f64>()) as f64;
+            let held = context.runtime.budget.hold(bytes).map_err(Shortage::of_result)?;
             for graphs in admitted.chunks(2 * CHUNK) {
-                let columns = self.landmarks.set().side(&landmarks);
+                let columns = self.landmarks.select(&landmarks);
                 let (entries, counted) =
-                    driver::answer(context, Request { rows: set.side(graphs), columns, listed: false })?;
+                    exec::answer(context, Request { rows: Selection::new(set, graphs, None), columns, listed: false })?;
                 let blocks: Vec<_> = (0..graphs.len())
                     .step_by(CHUNK)
                     .map(|row| entries.slice(s![0, row..graphs.len().min(row + CHUNK), ..]))
@@ -224,17 +232,20 @@ impl FeatureMap {
                 chunks.par_extend(
                     blocks.into_par_iter().map(|block| cholesky::project(Mat::as_ref(&self.factor), block)),
                 );
-                tally.merge(counted);
+                stats.merge(counted);
             }
-            self.finish(set, chunks, self.landmarks.report(tally, &driver::unused_data(context.model, graphs)))
+            // Each chunk is freed as the result grows.
+            drop(held);
+            self.finish(set, chunks, self.landmarks.report(stats, Some(set)))
         })
     }
 
     /// Scales the factor's rows to features. Each chunk is freed as soon as it is copied.
-    fn finish(&self, set: &Set, chunks: Vec<Mat<f64>>, mut report: Report) -> Result<Features> {
+    fn finish(&self, set: &GraphSet, chunks: Vec<Mat<f64>>, mut report: Report) -> Result<Features> {
         // An entry of a column and the two values that normalise it, which also scale the features.
         let noise = 1.5 * self.options.tolerance();
-        let mut values = zeroed((1, set.len(), self.width()))?.index_axis_move(Axis(0), 0);
+        let (values, _held) = self.landmarks.context().runtime.budget.zeroed((1, set.len(), self.width()))?;
+        let mut values = values.index_axis_move(Axis(0), 0);
         let mut bounds = Array1::from_elem(set.len(), f64::NAN);
         set.refused.keys().for_each(|&graph| values.row_mut(graph).fill(f64::NAN));
         let mut outputs: Vec<_> = values
@@ -260,10 +271,10 @@ impl FeatureMap {
     }
 
     /// Fills in one graph's exact features and scales the others. Returns its bound.
-    fn scale(&self, set: &Set, graph: usize, mut features: ArrayViewMut1<'_, f64>, certified: f64) -> Result<f64> {
+    fn scale(&self, set: &GraphSet, graph: usize, mut features: ArrayViewMut1<'_, f64>, certified: f64) -> Result<f64> {
         let weight =
             if self.exact > 0 { self.options.coefficients.as_ref().map_or(1.0, |all| all[0].sqrt()) } else { 0.0 };
-        let size = |part: usize| weight * set.member(part).graph.walker.gain * set.member(part).graph.ends;
+        let size = |part: usize| weight * set.unique_of(part).operator().scale * set.unique_of(part).prepared.ends;
         let sizes: Vec<f64> = set.parts_of(graph).map(size).collect();
         let squares = |sizes: &[f64]| sizes.iter().map(|size| size * size).sum::<f64>();
         let (log_walks, log_sizes) = (log_total(set, graph), squares(&sizes).ln());
@@ -274,10 +285,7 @@ impl FeatureMap {
             _ => 0.0,
         };
         if !(log_walks - log_norm).exp().is_finite() {
-            return Err(Error::Overflow {
-                lambda: self.landmarks.settings().lambdas[0],
-                graph: set.id(set.parts_of(graph).start),
-            });
+            return Err(Error::Overflow { lambda: self.landmarks.settings().lambdas[0], graph: set.id(graph) });
         }
         features *= ((log_walks - log_norm) / 2.0).exp();
         let shrink = (-log_norm / 2.0).exp();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::Graph;
+use crate::graph::Graph;
 use crate::hash::{chain, mix};
 
 pub(crate) struct Simple<'a>(Cow<'a, Graph>);

@@ -1,6 +1,6 @@
 //! Merges vertices that no walk can tell apart, and sorts the rest by key.
 
-use super::{Form, Link, Walker};
+use super::operator::{Form, GraphOperator, Link};
 use crate::hash::{chain, mix};
 
 /// Refinement can take n/2 rounds on a long path. Past this many, lumping would cost more than it saves.
@@ -11,42 +11,45 @@ const MAX_ROUNDS: usize = 48;
 ///
 /// Cells are ordered by their colours, which depend on no vertex numbering: graphs with the same
 /// quotient come out equal.
-pub(crate) fn lump(walker: &Walker) -> Walker {
-    let (colours, equitable) = refine(walker);
-    let mut order: Vec<u32> = (0..walker.len() as u32).collect();
-    let rank = |&v: &u32| (walker.keys[v as usize], walker.links_of(v as usize).len(), colours[v as usize]);
+pub(crate) fn lump(operator: &GraphOperator) -> GraphOperator {
+    let (colours, equitable) = refine(operator);
+    let mut order: Vec<u32> = (0..operator.len() as u32).collect();
+    let rank = |&v: &u32| (operator.keys[v as usize], operator.links_of(v as usize).len(), colours[v as usize]);
     order.sort_by_cached_key(rank);
     // With negative weights the quotient can have a smaller spectral radius than the graph.
-    let merge = equitable && !walker.signed;
-    quotient(walker, &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>())
+    let merge = equitable && !operator.signed;
+    quotient(
+        operator,
+        &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>(),
+    )
 }
 
-/// The walker sorted by key with nothing merged, and the old number of each vertex.
-pub(crate) fn sort(walker: &Walker) -> (Walker, Vec<u32>) {
-    let mut order: Vec<u32> = (0..walker.len() as u32).collect();
-    order.sort_by_key(|&v| walker.keys[v as usize]);
-    (quotient(walker, &order.chunks(1).collect::<Vec<_>>()), order)
+/// The operator sorted by key with nothing merged, and the old number of each vertex.
+pub(crate) fn sort(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
+    let mut order: Vec<u32> = (0..operator.len() as u32).collect();
+    order.sort_by_key(|&v| operator.keys[v as usize]);
+    (quotient(operator, &order.chunks(1).collect::<Vec<_>>()), order)
 }
 
 /// Colour refinement by hashing, and whether it came to rest.
-fn refine(walker: &Walker) -> (Vec<u64>, bool) {
-    let dimensions = walker.features.len().checked_div(walker.len()).unwrap_or(0);
+fn refine(operator: &GraphOperator) -> (Vec<u64>, bool) {
+    let dimensions = operator.features.len().checked_div(operator.len()).unwrap_or(0);
     let first_colour = |v: usize| {
-        let reals = walker.features_of(v, dimensions).iter().chain([&walker.stop[v]]);
-        reals.map(|real| real.to_bits()).fold(chain(walker.keys[v].group, walker.keys[v].position as u64), chain)
+        let reals = operator.features_of(v, dimensions).iter().chain([&operator.stop[v]]);
+        reals.map(|real| real.to_bits()).fold(chain(operator.keys[v].group, operator.keys[v].position as u64), chain)
     };
-    let mut colours: Vec<u64> = (0..walker.len()).map(first_colour).collect();
+    let mut colours: Vec<u64> = (0..operator.len()).map(first_colour).collect();
     let kind = |link: &Link| (link.weight.to_bits(), link.layer);
-    let uniform = walker.links.windows(2).all(|pair| kind(&pair[0]) == kind(&pair[1]));
+    let uniform = operator.links.windows(2).all(|pair| kind(&pair[0]) == kind(&pair[1]));
     let mut next = colours.clone();
-    let mut table = vec![0; (4 * walker.len()).next_power_of_two()];
+    let mut table = vec![0; (4 * operator.len()).next_power_of_two()];
     let mut cells = count_distinct(&colours, &mut table);
     for _ in 0..MAX_ROUNDS {
-        if cells == walker.len() {
+        if cells == operator.len() {
             return (colours, true);
         }
         for (v, next) in next.iter_mut().enumerate() {
-            let around = walker.links_of(v).iter().map(|link| match colours[link.target as usize] {
+            let around = operator.links_of(v).iter().map(|link| match colours[link.target as usize] {
                 colour if uniform => colour,
                 colour => chain(colour ^ u64::from(link.layer), link.weight.to_bits()),
             });
@@ -76,21 +79,21 @@ fn count_distinct(colours: &[u64], table: &mut [u64]) -> usize {
     colours.iter().map(insert).sum()
 }
 
-fn quotient(walker: &Walker, cells: &[&[u32]]) -> Walker {
-    let dimensions = walker.features.len().checked_div(walker.len()).unwrap_or(0);
-    let mut cell_of = vec![0; walker.len()];
+fn quotient(operator: &GraphOperator, cells: &[&[u32]]) -> GraphOperator {
+    let dimensions = operator.features.len().checked_div(operator.len()).unwrap_or(0);
+    let mut cell_of = vec![0; operator.len()];
     for (cell, vertices) in cells.iter().enumerate() {
         vertices.iter().for_each(|&v| cell_of[v as usize] = cell as u32);
     }
     let firsts = || cells.iter().map(|vertices| vertices[0] as usize);
     let total = |values: &[f64]| cells.iter().map(|cell| cell.iter().map(|&v| values[v as usize]).sum()).collect();
     let mut offsets = Vec::with_capacity(cells.len() + 1);
-    let mut links = Vec::with_capacity(firsts().map(|v| walker.links_of(v).len()).sum());
+    let mut links = Vec::with_capacity(firsts().map(|v| operator.links_of(v).len()).sum());
     let mut row = Vec::new();
     offsets.push(0);
     for v in firsts() {
         row.clear();
-        row.extend(walker.links_of(v).iter().map(|link| Link { target: cell_of[link.target as usize], ..*link }));
+        row.extend(operator.links_of(v).iter().map(|link| Link { target: cell_of[link.target as usize], ..*link }));
         row.sort_unstable_by_key(|link| u64::from(link.target) << 32 | u64::from(link.layer));
         for parallel in row.chunk_by(|a, b| (a.target, a.layer) == (b.target, b.layer)) {
             links.push(Link { weight: parallel.iter().map(|link| link.weight).sum(), ..parallel[0] });
@@ -98,15 +101,15 @@ fn quotient(walker: &Walker, cells: &[&[u32]]) -> Walker {
         offsets.push(links.len() as u32);
     }
     links.shrink_to_fit();
-    Walker {
-        keys: firsts().map(|v| walker.keys[v]).collect(),
-        features: firsts().flat_map(|v| walker.features_of(v, dimensions)).copied().collect(),
+    GraphOperator {
+        keys: firsts().map(|v| operator.keys[v]).collect(),
+        features: firsts().flat_map(|v| operator.features_of(v, dimensions)).copied().collect(),
         offsets,
         links,
-        layers: walker.layers.clone(),
-        mass: if walker.form == Form::General { vec![1.0; cells.len()] } else { total(&walker.mass) },
-        stop: firsts().map(|v| walker.stop[v]).collect(),
-        probe: total(&walker.probe),
-        ..*walker
+        layers: operator.layers.clone(),
+        mass: if operator.form == Form::General { vec![1.0; cells.len()] } else { total(&operator.mass) },
+        stop: firsts().map(|v| operator.stop[v]).collect(),
+        start: total(&operator.start),
+        ..*operator
     }
 }

@@ -3,78 +3,26 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
-use super::{Form, Key, Similarity, Walker};
+use ndarray::Array2;
 
-/// A run of vertices with one key.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Class {
-    pub key: Key,
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Class {
-    pub fn vertices(&self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    /// The runs of equal keys in the sorted `keys`.
-    pub fn runs(keys: &[Key]) -> Vec<Self> {
-        let mut end = 0;
-        let class = |run: &[Key]| {
-            end += run.len() as u32;
-            Self { key: run[0], start: end - run.len() as u32, end }
-        };
-        keys.chunk_by(|a, b| a == b).map(class).collect()
-    }
-
-    /// The index of each vertex's class, for `size` vertices. Padding after the last class gets 0.
-    pub fn by_vertex(classes: &[Self], size: usize) -> Vec<usize> {
-        let mut class_of = vec![0; size];
-        classes.iter().enumerate().for_each(|(index, class)| class_of[class.vertices()].fill(index));
-        class_of
-    }
-
-    /// For each class of `these`, the classes of `those` in its band.
-    #[inline]
-    pub fn bands<'a>(
-        these: &'a [Self],
-        those: &'a [Self],
-        similarity: &'a Similarity,
-    ) -> impl Iterator<Item = Range<usize>> {
-        let (mut first, mut end) = (0, 0);
-        these.iter().map(move |class| {
-            let band = similarity.band(class.key, class.key);
-            while those.get(first).is_some_and(|other| other.key < *band.start()) {
-                first += 1;
-            }
-            end = end.max(first);
-            while those.get(end).is_some_and(|other| other.key <= *band.end()) {
-                end += 1;
-            }
-            first..end
-        })
-    }
-
-    /// The vertices of a range of classes.
-    #[inline]
-    pub fn span(classes: &[Self], range: Range<usize>) -> Range<usize> {
-        if range.is_empty() { 0..0 } else { classes[range.start].start as usize..classes[range.end - 1].end as usize }
-    }
-}
+use super::class::Class;
+use super::operator::{Form, GraphOperator};
+use super::similarity::Similarity;
 
 #[derive(Debug)]
-pub(crate) struct Prepared {
-    pub walker: Walker,
+pub(crate) struct PreparedGraph {
+    pub operator: GraphOperator,
     pub classes: Vec<Class>,
-    /// ⟨start, stop⟩ without the gain, by class and in all.
+    /// ⟨start, stop⟩ without the scale, by class and in all.
     pub class_ends: Vec<f64>,
     pub ends: f64,
-    /// The norms of the start and stop vectors, without the gain.
-    pub probe_norm: f64,
+    /// The norms of the start and stop vectors, without the scale.
+    pub start_norm: f64,
     pub stop_norm: f64,
     /// At least the norm of A, so that its square is at least that of W for the pair (G, G).
     pub norm_bound: f64,
+    /// The distinct (layer, target) among the links, or the vertices where there is no edge kernel.
+    pub slots: usize,
     /// The most links at one vertex.
     pub widest_row: usize,
     /// The square roots of the in-band entries and of the estimated edges of the pair (G, G).
@@ -83,13 +31,13 @@ pub(crate) struct Prepared {
     pub band_links: f64,
 }
 
-impl Prepared {
-    pub fn new(walker: Walker, similarity: &Similarity) -> Self {
-        let classes = Class::runs(&walker.keys);
+impl PreparedGraph {
+    pub fn new(operator: GraphOperator, similarity: &Similarity) -> Self {
+        let classes = Class::runs(&operator.keys);
         let class_ends: Vec<f64> =
-            classes.iter().map(|class| class.vertices().map(|v| walker.probe[v] * walker.stop[v]).sum()).collect();
+            classes.iter().map(|class| class.vertices().map(|v| operator.start[v] * operator.stop[v]).sum()).collect();
         let links_in =
-            |vertices: Range<usize>| f64::from(walker.offsets[vertices.end] - walker.offsets[vertices.start]);
+            |vertices: Range<usize>| f64::from(operator.offsets[vertices.end] - operator.offsets[vertices.start]);
         let (mut entries, mut link_ends) = (0.0, 0.0);
         for (class, band) in classes.iter().zip(Class::bands(&classes, &classes, similarity)) {
             let partners = Class::span(&classes, band);
@@ -98,28 +46,46 @@ impl Prepared {
         }
         Self {
             ends: class_ends.iter().sum(),
-            probe_norm: walker.probe.iter().zip(&walker.mass).map(|(p, mass)| p * p / mass).sum::<f64>().sqrt(),
-            stop_norm: walker.norm(&walker.stop),
-            norm_bound: if walker.form == Form::General { operator_norm_bound(&walker) } else { perron_bound(&walker) },
-            widest_row: (0..walker.len()).map(|v| walker.links_of(v).len()).max().unwrap_or(0),
+            start_norm: operator.start.iter().zip(&operator.mass).map(|(p, mass)| p * p / mass).sum::<f64>().sqrt(),
+            stop_norm: operator.norm(&operator.stop),
+            norm_bound: if operator.form == Form::General {
+                operator_norm_bound(&operator)
+            } else {
+                perron_bound(&operator)
+            },
+            slots: if similarity.has_edge_kernel { distinct_slots(&operator) } else { operator.len() },
+            widest_row: (0..operator.len()).map(|v| operator.links_of(v).len()).max().unwrap_or(0),
             band_entries: entries.sqrt(),
-            band_links: link_ends / walker.links.len().max(1) as f64,
-            walker,
+            band_links: link_ends / operator.links.len().max(1) as f64 * same_layer_share(&operator).sqrt(),
+            operator,
             classes,
             class_ends,
         }
     }
 
-    /// Σ t · start · stop over all pairs of vertices, without the gains.
+    /// The product of the norms of the start and stop vectors, with the scale. It bounds the root of every term.
+    pub fn ends_norm(&self) -> f64 {
+        self.operator.scale * self.start_norm * self.stop_norm
+    }
+
+    fn similarity(&self, i: usize, (other, j): (&Self, usize), similarity: &Similarity) -> f64 {
+        let (a, b, d) = (&self.operator, &other.operator, similarity.dimensions);
+        similarity.of_keys(a.keys[i], b.keys[j]) * similarity.of_features(a.features_of(i, d), b.features_of(j, d))
+    }
+
+    /// T, with a row for each of this graph's vertices.
+    pub fn similarities(&self, other: &Self, similarity: &Similarity) -> Array2<f64> {
+        let shape = (self.operator.len(), other.operator.len());
+        Array2::from_shape_fn(shape, |(i, j)| self.similarity(i, (other, j), similarity))
+    }
+
+    /// Σ t · start · stop over all pairs of vertices, without the scales.
     pub fn matched_ends(&self, other: &Self, similarity: &Similarity) -> f64 {
         if similarity.features.is_some() {
-            let (a, b, d) = (&self.walker, &other.walker, similarity.dimensions);
-            let t = |i: usize, j: usize| {
-                similarity.of_keys(a.keys[i], b.keys[j])
-                    * similarity.of_features(a.features_of(i, d), b.features_of(j, d))
-            };
-            let row = |i: usize| (0..b.len()).map(|j| t(i, j) * b.probe[j] * b.stop[j]).sum::<f64>();
-            return (0..a.len()).map(|i| row(i) * a.probe[i] * a.stop[i]).sum();
+            let (a, b) = (&self.operator, &other.operator);
+            let t = |i: usize, j: usize| self.similarity(i, (other, j), similarity);
+            let row = |i: usize| (0..b.len()).map(|j| t(i, j) * b.start[j] * b.stop[j]).sum::<f64>();
+            return (0..a.len()).map(|i| row(i) * a.start[i] * a.stop[i]).sum();
         }
         let bands = Class::bands(&self.classes, &other.classes, similarity);
         let of_class = |((class, ends), band): ((&Class, &f64), Range<usize>)| {
@@ -129,31 +95,48 @@ impl Prepared {
     }
 }
 
-impl PartialEq for Prepared {
+impl PartialEq for PreparedGraph {
     fn eq(&self, other: &Self) -> bool {
-        self.walker == other.walker
+        self.operator == other.operator
     }
 }
 
-// A walker holds no NaN.
-impl Eq for Prepared {}
+// A operator holds no NaN.
+impl Eq for PreparedGraph {}
 
-impl Hash for Prepared {
+impl Hash for PreparedGraph {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let figures = [self.norm_bound, self.stop_norm, self.band_links, self.walker.features.iter().sum()];
+        let figures = [self.norm_bound, self.stop_norm, self.band_links, self.operator.features.iter().sum()];
         figures.map(f64::to_bits).hash(state);
         self.classes.iter().for_each(|class| (class.key, class.end).hash(state));
     }
 }
 
+fn distinct_slots(operator: &GraphOperator) -> usize {
+    let mut slots: Vec<(u32, u32)> = operator.links.iter().map(|link| (link.layer, link.target)).collect();
+    slots.sort_unstable();
+    slots.chunk_by(|a, b| a == b).count()
+}
+
+/// The share of all pairs of links that lie in one layer.
+fn same_layer_share(operator: &GraphOperator) -> f64 {
+    if operator.layers.len() <= 1 {
+        return 1.0;
+    }
+    let mut counts = vec![0.0; operator.layers.len()];
+    operator.links.iter().for_each(|link| counts[link.layer as usize] += 1.0);
+    counts.iter().map(|count| count * count).sum::<f64>() / (operator.links.len().max(1) as f64).powi(2)
+}
+
 /// Collatz–Wielandt: for any x > 0, the largest (|A|x)ᵢ / xᵢ is at least the spectral radius.
 /// A few shifted power steps make x good enough; the shift damps a bipartite graph's −ρ.
-fn perron_bound(walker: &Walker) -> f64 {
+fn perron_bound(operator: &GraphOperator) -> f64 {
+    // More steps tighten the bound by less than they cost on molecules.
     const STEPS: usize = 12;
-    let (mut x, mut y) = (vec![1.0; walker.len()], vec![0.0; walker.len()]);
+    let (mut x, mut y) = (vec![1.0; operator.len()], vec![0.0; operator.len()]);
     let mut bound = f64::INFINITY;
     for step in 0..STEPS {
-        walker.multiply(&x, &mut y, f64::abs);
+        operator.multiply(&x, &mut y, f64::abs);
         if step == 0 || step == STEPS - 1 {
             bound = y.iter().zip(&x).map(|(y, x)| y / x).fold(0.0, f64::max).min(bound);
         }
@@ -168,9 +151,9 @@ fn perron_bound(walker: &Walker) -> f64 {
 }
 
 /// ‖A‖₂² ≤ ‖A‖₁ ‖A‖∞.
-fn operator_norm_bound(walker: &Walker) -> f64 {
-    let (mut rows, mut columns) = (vec![0.0; walker.len()], vec![0.0; walker.len()]);
-    for (source, link) in walker.all_links() {
+fn operator_norm_bound(operator: &GraphOperator) -> f64 {
+    let (mut rows, mut columns) = (vec![0.0; operator.len()], vec![0.0; operator.len()]);
+    for (source, link) in operator.all_links() {
         rows[source] += link.weight.abs();
         columns[link.target as usize] += link.weight.abs();
     }

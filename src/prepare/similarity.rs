@@ -14,8 +14,8 @@ pub(crate) struct Key {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum FeatureKernel {
     Linear,
-    /// exp(−‖x − y‖²), with γ already in the features.
-    Gaussian,
+    /// exp(−γ‖x − y‖²). The features stay as given: scaling them first would round away their differences.
+    Gaussian(f64),
 }
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,10 @@ pub(crate) struct Similarity {
     pub by_gap: Option<Vec<f64>>,
     pub features: Option<FeatureKernel>,
     pub dimensions: usize,
+    /// One fitted vertex's features under a Gaussian. A device with too few digits measures all others from there.
+    pub centre: Vec<f64>,
     pub per_visit: bool,
+    pub has_edge_kernel: bool,
 }
 
 impl Similarity {
@@ -61,22 +64,29 @@ impl Similarity {
         match self.features {
             None => 1.0,
             Some(FeatureKernel::Linear) => pairs.map(|(x, y)| x * y).sum(),
-            Some(FeatureKernel::Gaussian) => (-pairs.map(|(x, y)| (x - y) * (x - y)).sum::<f64>()).exp(),
+            Some(FeatureKernel::Gaussian(gamma)) => (-gamma * pairs.map(|(x, y)| (x - y) * (x - y)).sum::<f64>()).exp(),
         }
     }
 
     /// The factor that a walk picks up at each inner vertex.
     #[inline(always)]
-    pub fn gate(&self, t: f64) -> f64 {
+    pub fn mask(&self, t: f64) -> f64 {
         if self.per_visit { t } else { t * t }
+    }
+
+    /// The smallest magnitude of a mask that is not zero, or 0 where features leave it open.
+    pub fn faintest_mask(&self) -> f64 {
+        let shaped = self.by_gap.iter().flatten().filter(|&&t| t != 0.0).map(|t| t.abs()).reduce(f64::min);
+        let of_band = shaped.unwrap_or(1.0 / (f64::from(self.bandwidth) + 1.0));
+        if self.features.is_some() { 0.0 } else { self.mask(of_band) }
     }
 
     pub fn can_be_negative(&self) -> bool {
         self.features == Some(FeatureKernel::Linear) || self.by_gap.iter().flatten().any(|&t| t < 0.0)
     }
 
-    /// Whether a gate can be negative, which leaves the operator without an inner product.
-    pub fn has_negative_gates(&self) -> bool {
+    /// Whether a mask can be negative, which leaves the operator without an inner product.
+    pub fn has_negative_masks(&self) -> bool {
         self.per_visit && self.can_be_negative()
     }
 }

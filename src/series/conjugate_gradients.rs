@@ -4,9 +4,9 @@
 //! "Matrices, Moments and Quadrature"). The walk part is summed directly, never by subtracting
 //! the length-0 term, so it keeps its digits when λ is tiny.
 
-use super::judge::Trial;
-use super::lanes::{Lanes, Mask, ONE, ZERO, all};
-use super::{Recurrence, Scalar, Trace};
+use super::estimate::Estimate;
+use super::lanes::{Flags, Lanes, ONE, ZERO, all};
+use super::scalars::{KrylovScalars, Recurrence, Scalar};
 
 /// How much each step can magnify the moments' rounding: the mean of (1 + |θ|/ρ)² over the nodes θ.
 const MAGNIFICATION: f64 = 2.6;
@@ -27,7 +27,7 @@ pub(super) struct Level {
     /// The size of the terms that cancelled in finding the coupling from moments.
     pub cancelled: Lanes,
     /// Whether a further level means anything.
-    pub sound: Mask,
+    pub sound: Flags,
 }
 
 #[derive(Debug, Default)]
@@ -41,18 +41,18 @@ pub(super) struct Jacobi {
 
 impl Jacobi {
     #[inline(always)]
-    pub fn build(&mut self, trace: &Trace, first: usize, radius: Lanes) {
-        let (steps, from_moments) = (trace.steps(), trace.recurrence == Recurrence::Powers);
-        self.mass = trace.lanes(0, Scalar::Even, first);
+    pub fn build(&mut self, krylov: &KrylovScalars, first: usize, radius: Lanes) {
+        let (steps, from_moments) = (krylov.steps(), krylov.recurrence != Recurrence::Lanczos);
+        self.mass = krylov.lanes(0, Scalar::Even, first);
         self.levels.clear();
         self.mixed.clear();
         if from_moments {
             for length in 0..=2 * steps {
-                self.mixed.push([trace.moment(length, first), ZERO]);
+                self.mixed.push([krylov.moment(length, first), ZERO]);
             }
         }
         let (mut coupling, mut last_ratio, mut magnification) = (ZERO, ZERO, 1.0);
-        let (mut low_carry, mut high_carry, mut consistent) = (ZERO, ZERO, Mask::ALL);
+        let (mut low_carry, mut high_carry, mut consistent) = (ZERO, ZERO, Flags::ALL);
         for k in 0..steps {
             let (diagonal, cancelled);
             if from_moments {
@@ -66,10 +66,10 @@ impl Jacobi {
                 }
                 coupling = self.mixed[k + 1][0] * inverse_norm;
                 magnification *= MAGNIFICATION;
-                cancelled = trace.moment(2 * k + 2, first) * all(magnification);
+                cancelled = krylov.moment(2 * k + 2, first) * all(magnification);
             } else {
-                diagonal = trace.lanes(k + 1, Scalar::Odd, first);
-                (coupling, cancelled) = (trace.lanes(k + 1, Scalar::Even, first), ZERO);
+                diagonal = krylov.lanes(k + 1, Scalar::Odd, first);
+                (coupling, cancelled) = (krylov.lanes(k + 1, Scalar::Even, first), ZERO);
             }
             let (low_pivot, high_pivot) = (radius + diagonal - low_carry, radius - diagonal - high_carry);
             // After a coupling that is only rounding, this level is noise over noise, and its node can be anywhere.
@@ -95,9 +95,10 @@ impl Jacobi {
 
 /// p = q: the value converges with the square of the residual, between two Gauss–Radau bounds.
 #[inline(always)]
-pub(super) fn symmetric(jacobi: &Jacobi, trial: &mut Trial) {
-    let (x, least, most) = (trial.x, ONE - trial.s, ONE + trial.s);
-    let (mut walk, mut residual, mut carry, mut leverage) = (ZERO, jacobi.mass, ZERO, all(trial.standard.roundoff));
+pub(super) fn symmetric(jacobi: &Jacobi, estimate: &mut Estimate) {
+    let (x, least, most) = (estimate.x, ONE - estimate.s, ONE + estimate.s);
+    let (mut walk, mut residual, mut carry, mut leverage) =
+        (ZERO, jacobi.mass, ZERO, all(estimate.tolerances.roundoff));
     for (k, level) in jacobi.levels.iter().enumerate() {
         let inverse_pivot = ONE / (ONE - x * level.diagonal - carry);
         let gained = residual * inverse_pivot;
@@ -113,31 +114,31 @@ pub(super) fn symmetric(jacobi: &Jacobi, trial: &mut Trial) {
         let (middle, radius) = (half * (large + small), half * (large - small));
         // A negative residual is rounding noise, or worse: all of it counts as error.
         let truncation = ZERO.at_most(residual).pick(radius.abs(), middle.abs() + radius.abs());
-        if trial.offer(walk + middle, truncation, leverage * level.cancelled) {
+        if estimate.offer(walk + middle, truncation, leverage * level.cancelled) {
             return;
         }
-        trial.hopeful = trial.hopeful & level.sound;
+        estimate.hopeful = estimate.hopeful & level.sound;
     }
 }
 
 /// p ≠ q, under Lanczos's recurrence: the error is at most ‖p‖ ‖residual‖ / (1 − λρ).
 #[inline(always)]
-pub(super) fn probed(trace: &Trace, first: usize, probe_norm: Lanes, trial: &mut Trial) {
-    let (x, leverage) = (trial.x, probe_norm / (ONE - trial.s));
-    let mut norm = trace.lanes(0, Scalar::Even, first).sqrt();
+pub(super) fn unequal_ends(krylov: &KrylovScalars, first: usize, start_norm: Lanes, estimate: &mut Estimate) {
+    let (x, leverage) = (estimate.x, start_norm / (ONE - estimate.s));
+    let mut norm = krylov.lanes(0, Scalar::Even, first).sqrt();
     let (mut walk, mut residual, mut direction, mut multiplier) = (ZERO, norm, ZERO, ZERO);
-    for k in 0..trace.steps() {
-        let diagonal = trace.lanes(k + 1, Scalar::Odd, first);
+    for k in 0..krylov.steps() {
+        let diagonal = krylov.lanes(k + 1, Scalar::Odd, first);
         let inverse_pivot = ONE / (ONE - x * diagonal - multiplier * x * norm);
-        direction = trace.lanes(k, Scalar::Probe, first) / norm.max(all(1e-150)) + multiplier * direction;
+        direction = krylov.lanes(k, Scalar::WithStart, first) / norm.max(all(1e-150)) + multiplier * direction;
         let gained = residual * direction * inverse_pivot;
         walk = walk + if k == 0 { gained * x * diagonal } else { gained };
-        norm = trace.lanes(k + 1, Scalar::Even, first).sqrt();
+        norm = krylov.lanes(k + 1, Scalar::Even, first).sqrt();
         multiplier = x * norm * inverse_pivot;
         residual = residual * multiplier;
-        if trial.offer(walk, residual.abs() * leverage, ZERO) {
+        if estimate.offer(walk, residual.abs() * leverage, ZERO) {
             return;
         }
     }
-    trial.hopeful = walk.is_finite();
+    estimate.hopeful = walk.is_finite();
 }

@@ -5,14 +5,17 @@
 //! scaling and order come from a norm bound (Al-Mohy and Higham 2011).
 
 use super::conjugate_gradients::Jacobi;
-use super::judge::Trial;
-use super::lanes::{LANES, Lanes, Mask, ZERO};
+use super::estimate::Estimate;
+use super::lanes::{Flags, LANES, Lanes, ZERO};
 
 /// Up to this norm the series is summed as it is, without its first term.
 const SMALL_NORM: f64 = 2.0;
 /// Beyond it J is shifted until no entry is negative. Nothing cancels then, so only overflow limits
 /// the norm of one scaling step.
 const STEP_NORM: f64 = 256.0;
+
+/// A squared coupling this far below the largest squared entry so far is rounding: fifty ulps, squared.
+const EXHAUSTED: f64 = 1e-28;
 
 #[derive(Debug, Default)]
 pub(super) struct Workspace {
@@ -25,20 +28,24 @@ pub(super) struct Workspace {
 }
 
 #[inline(always)]
-pub(super) fn quadrature(jacobi: &Jacobi, workspace: &mut Workspace, trial: &mut Trial) {
+pub(super) fn quadrature(jacobi: &Jacobi, workspace: &mut Workspace, estimate: &mut Estimate) {
     let (mut walk, mut truncation, mut finite) = (ZERO, Lanes([f64::INFINITY; LANES]), [true; LANES]);
-    let least_scale = trial.scale_at(ZERO);
+    let least_magnitude = estimate.magnitude_at(ZERO);
     for (lane, finite) in finite.iter_mut().enumerate() {
-        let (x, s, mass) = (trial.x.0[lane], trial.s.0[lane], jacobi.mass.0[lane]);
-        let shift = trial.shift.map_or(0.0, |shift| shift.0[lane]);
+        let (x, s, mass) = (estimate.x.0[lane], estimate.s.0[lane], jacobi.mass.0[lane]);
+        let shift = estimate.shift.map_or(0.0, |shift| shift.0[lane] * std::f64::consts::LN_2);
         // Beside graphs of far larger radius, most normalised entries are nothing at all.
         let most = if mass == 0.0 { 0.0 } else { mass * (s - shift).exp() };
-        if most * trial.gain.0[lane] <= f64::EPSILON * least_scale.0[lane] {
+        if most * estimate.scale.0[lane] <= f64::EPSILON * least_magnitude.0[lane] {
             truncation.0[lane] = most;
             continue;
         }
         // Once the Krylov space is exhausted, further levels are noise.
-        let exhausted = jacobi.levels.iter().position(|level| x * x * level.coupling.0[lane] <= 1e-28 * s * s);
+        let mut size = if estimate.tolerances.signed { (s / x).powi(2) } else { 0.0 };
+        let exhausted = jacobi.levels.iter().position(|level| {
+            size = level.diagonal.0[lane].powi(2).max(level.coupling.0[lane]).max(size);
+            level.coupling.0[lane] <= EXHAUSTED * size
+        });
         let levels = &jacobi.levels[..exhausted.map_or(jacobi.levels.len(), |last| last + 1)];
         let rows = || levels.iter().map(|level| (x * level.diagonal.0[lane], x * level.coupling.0[lane].sqrt()));
         let lower = mass * workspace.walks(rows(), shift);
@@ -48,14 +55,14 @@ pub(super) fn quadrature(jacobi: &Jacobi, workspace: &mut Workspace, trial: &mut
         (walk.0[lane], truncation.0[lane]) = (lower, (upper - lower).abs());
         *finite = lower.is_finite();
         // One pair that needs another step is enough to know.
-        if truncation.0[lane] * trial.gain.0[lane]
-            > trial.standard.truncation * trial.scale_at(walk * trial.gain).0[lane]
+        if truncation.0[lane] * estimate.scale.0[lane]
+            > estimate.tolerances.truncation * estimate.magnitude_at(walk * estimate.scale).0[lane]
         {
             break;
         }
     }
-    trial.offer(walk, truncation, ZERO);
-    trial.hopeful = Mask::from_bools(finite);
+    estimate.offer(walk, truncation, ZERO);
+    estimate.hopeful = Flags::from_bools(finite);
 }
 
 impl Workspace {
@@ -112,6 +119,7 @@ impl Workspace {
     fn add_series(&mut self, norm: f64, step: f64) {
         let size = self.diagonal.len();
         // The last rows are reached late, and the bound at ρ rests on them.
+        // Nine deviations past its mean, and a dozen terms more, a Poisson tail is below f64's rounding.
         let order = size + (norm + 9.0 * norm.sqrt() + 12.0) as usize;
         for length in 1..=order {
             let factor = step / length as f64;

@@ -5,13 +5,10 @@
 //! where σ is the part of the last moment that the earlier ones do not explain. That is a small part, so
 //! this saves a product or so over cutting the series.
 
-use super::Sum;
 use super::conjugate_gradients::Jacobi;
-use super::judge::Trial;
-use super::lanes::{Lanes, Mask, ONE, ZERO, all};
-
-/// Up to this s, exp(y) ≤ 1 + y + y² (1/2 + s/6 + s²/12) for |y| ≤ s.
-pub(super) const GAUSS_REACH: f64 = 2.5;
+use super::estimate::Estimate;
+use super::lanes::{Flags, Lanes, ONE, ZERO, all};
+use super::spec::SeriesSpec;
 
 #[derive(Debug, Default)]
 pub(super) struct GaussMoments {
@@ -24,8 +21,8 @@ pub(super) struct GaussMoments {
 impl GaussMoments {
     /// `s` is the largest among the pairs and the values of λ.
     #[inline(always)]
-    pub fn extend(&mut self, jacobi: &Jacobi, sum: &Sum, s: f64) {
-        let mut alive = Mask::ALL;
+    pub fn extend(&mut self, jacobi: &Jacobi, series: &SeriesSpec, s: f64) {
+        let mut alive = Flags::ALL;
         self.rows.clear();
         for (k, level) in jacobi.levels.iter().enumerate() {
             let diagonal = alive.pick(level.diagonal, ZERO);
@@ -33,7 +30,7 @@ impl GaussMoments {
             self.rows.push([diagonal, alive.pick(level.coupling, ZERO).sqrt(), if k == 0 { ONE } else { ZERO }]);
         }
         self.moments.clear();
-        for _ in 0..sum.moments_needed(s, false, 64).unwrap_or(64) / 2 + 2 {
+        for _ in 0..series.moments_needed(s, false, 64).unwrap_or(64) / 2 + 2 {
             let (mut odd, mut even, mut from_above) = (ZERO, ZERO, ZERO);
             for k in 0..self.rows.len() {
                 let [diagonal, side, entry] = self.rows[k];
@@ -47,8 +44,8 @@ impl GaussMoments {
     }
 
     #[inline(always)]
-    pub fn sum(&self, jacobi: &Jacobi, trial: &mut Trial) {
-        let (x, s) = (trial.x, trial.s);
+    pub fn sum(&self, jacobi: &Jacobi, estimate: &mut Estimate) {
+        let (x, s) = (estimate.x, estimate.s);
         let (mut walk, mut power, mut term) = (ZERO, ONE, ZERO);
         for (length, &moment) in (1..).zip(&self.moments) {
             power = power * x * all(1.0 / f64::from(length));
@@ -57,10 +54,11 @@ impl GaussMoments {
         }
         let decay = s * all(1.0 / (self.moments.len() + 1) as f64);
         let tail = term * decay / (ONE - decay);
+        // exp(y) ≤ 1 + y + y² (1/2 + s/6 + s²/12) for |y| ≤ s ≤ 2.5.
         let curvature = s * s * (all(0.5) + s * (all(1.0 / 6.0) + s * all(1.0 / 12.0)));
 
         let (mut missed, mut error, mut noise) = (ZERO, ZERO, ZERO);
-        let (mut alive, mut sigma, mut nodes, mut power) = (Mask::ALL, jacobi.mass, ZERO, ONE);
+        let (mut alive, mut sigma, mut nodes, mut power) = (Flags::ALL, jacobi.mass, ZERO, ONE);
         for (k, level) in (1..).zip(&jacobi.levels) {
             let (order, share) = (f64::from(2 * k), all(1.0 / f64::from(2 * k + 1)));
             (sigma, nodes) = (sigma * level.coupling, nodes + level.diagonal);
@@ -73,7 +71,7 @@ impl GaussMoments {
             noise = alive.pick(power * level.cancelled * (ONE + s + curvature), noise);
             alive = alive & level.sound;
         }
-        trial.offer(walk + missed, error + tail, noise * all(trial.standard.roundoff));
-        trial.hopeful = alive;
+        estimate.offer(walk + missed, error + tail, noise * all(estimate.tolerances.roundoff));
+        estimate.hopeful = alive;
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
+use super::scaled::{split, times_power_of_two};
+
 pub(super) const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -9,7 +11,7 @@ pub(super) struct Lanes(pub [f64; LANES]);
 
 /// All ones where a comparison holds. No comparison holds for NaN.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Mask([u64; LANES]);
+pub(super) struct Flags([u64; LANES]);
 
 macro_rules! each_lane {
     ($lane:ident => $value:expr) => {{
@@ -35,7 +37,7 @@ macro_rules! operators {
 }
 
 operators!(Lanes: Add add, Sub sub, Mul mul, Div div);
-operators!(Mask: BitAnd bitand, BitOr bitor);
+operators!(Flags: BitAnd bitand, BitOr bitor);
 
 pub(super) const ZERO: Lanes = all(0.0);
 pub(super) const ONE: Lanes = all(1.0);
@@ -61,6 +63,17 @@ impl Lanes {
         Self(each_lane!(i => self.0[i].sqrt()))
     }
 
+    #[inline(always)]
+    pub fn times_power_of_two(self, exponent: Self) -> Self {
+        Self(each_lane!(i => times_power_of_two(self.0[i], exponent.0[i])))
+    }
+
+    /// The mantissas and their powers of two.
+    #[inline(always)]
+    pub fn split(self) -> (Self, Self) {
+        (Self(each_lane!(i => split(self.0[i]).0)), Self(each_lane!(i => split(self.0[i]).1)))
+    }
+
     /// A NaN in `self` stays, here and in [`Self::max`].
     #[inline(always)]
     pub fn min(self, other: Self) -> Self {
@@ -73,22 +86,22 @@ impl Lanes {
     }
 
     #[inline(always)]
-    pub fn below(self, other: Self) -> Mask {
-        Mask(each_lane!(i => u64::from(self.0[i] < other.0[i]).wrapping_neg()))
+    pub fn below(self, other: Self) -> Flags {
+        Flags(each_lane!(i => u64::from(self.0[i] < other.0[i]).wrapping_neg()))
     }
 
     #[inline(always)]
-    pub fn at_most(self, other: Self) -> Mask {
-        Mask(each_lane!(i => u64::from(self.0[i] <= other.0[i]).wrapping_neg()))
+    pub fn at_most(self, other: Self) -> Flags {
+        Flags(each_lane!(i => u64::from(self.0[i] <= other.0[i]).wrapping_neg()))
     }
 
     #[inline(always)]
-    pub fn is_finite(self) -> Mask {
+    pub fn is_finite(self) -> Flags {
         self.abs().below(all(f64::INFINITY))
     }
 }
 
-impl Mask {
+impl Flags {
     pub const ALL: Self = Self([u64::MAX; LANES]);
 
     #[inline(always)]
@@ -110,7 +123,7 @@ impl Mask {
     }
 }
 
-impl Not for Mask {
+impl Not for Flags {
     type Output = Self;
 
     #[inline(always)]

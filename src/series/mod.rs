@@ -1,18 +1,25 @@
-//! The host's side of a solve: from the scalars that a backend returns to a sum with an error bound.
-//! This logic exists once and serves every backend.
+//! The host's side of a solve: from the scalars that a route returns to a sum with an error bound.
+//! This logic exists once and serves every route.
 
 mod conjugate_gradients;
+mod convergence;
+mod estimate;
 mod exponential;
 mod gauss;
-mod judge;
 mod lanes;
 mod ritz;
-mod sum;
+mod scalars;
+mod scaled;
+mod spec;
 mod taylor;
-mod trace;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use judge::{Goal, Judge, Standard, Verdict};
+pub(crate) use convergence::{ConvergenceCheck, Goal, Verdict};
+pub(crate) use estimate::Tolerances;
 pub(crate) use lanes::vectorized;
 pub(crate) use ritz::enclose_radius;
-pub(crate) use sum::Sum;
-pub(crate) use trace::{Recurrence, Scalar, Trace};
+pub(crate) use scalars::{KrylovScalars, Recurrence, Scalar};
+pub(crate) use scaled::{Scaled, times_power_of_two};
+pub(crate) use spec::SeriesSpec;
+pub(crate) use taylor::leading_exponent;

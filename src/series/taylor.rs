@@ -1,64 +1,109 @@
 //! Any series term by term from the moments, cut where a norm bound on the rest meets the tolerance.
 
-use super::judge::Trial;
-use super::lanes::{LANES, Lanes, ONE, ZERO, all};
-use super::{Scalar, Sum, Trace};
+use super::estimate::Estimate;
+use super::lanes::{Lanes, ONE, ZERO, all};
+use super::scalars::{KrylovScalars, Scalar};
+use super::scaled::Scaled;
+use super::spec::SeriesSpec;
 use crate::prepare::Form;
 
-/// `power` is kept below this by moving its excess into the shift that is still to be applied.
-const RESCALE: f64 = 1e50;
-
 #[inline(always)]
-pub(super) fn sum(sum: &Sum, trace: &Trace, first: usize, probe_norm: Lanes, envelope: Lanes, trial: &mut Trial) {
-    let symmetric = trace.form == Form::Symmetric;
-    let (mut walk, mut power, mut envelope, mut length) = (ZERO, ONE, envelope, 0);
-    let (mut pending, mut shrink) = (trial.shift, ONE);
-    if let Some(pending) = pending {
-        shrink = Lanes(pending.0.map(|shift| (-shift).exp()));
+pub(super) fn sum(
+    series: &SeriesSpec,
+    krylov: &KrylovScalars,
+    first: usize,
+    start_norm: Lanes,
+    envelope: Lanes,
+    estimate: &mut Estimate,
+) {
+    match estimate.shift.is_some() || krylov.exponents(krylov.steps()).is_some() {
+        true => sum_terms::<true>(series, krylov, first, (start_norm, envelope), estimate),
+        false => sum_terms::<false>(series, krylov, first, (start_norm, envelope), estimate),
     }
-    let growth = trial.s / trial.x.max(all(f64::MIN_POSITIVE));
-    for k in 1..=trace.steps() {
+}
+
+/// If `SCALED`, the powers of λ and the moments each come as a mantissa and an exponent.
+#[inline(always)]
+fn sum_terms<const SCALED: bool>(
+    series: &SeriesSpec,
+    krylov: &KrylovScalars,
+    first: usize,
+    (start_norm, mut envelope): (Lanes, Lanes),
+    estimate: &mut Estimate,
+) {
+    let symmetric = krylov.form == Form::Symmetric;
+    let (mut walk, mut power, mut exponent, mut length) = (ZERO, ONE, ZERO - estimate.shift.unwrap_or(ZERO), 0);
+    let growth = estimate.s / estimate.x.max(all(f64::MIN_POSITIVE));
+    macro_rules! unscaled {
+        ($value:expr, $exponent:expr) => {
+            if SCALED { $value.times_power_of_two($exponent) } else { $value }
+        };
+    }
+    for k in 1..=krylov.steps() {
+        // A symmetric moment holds the iterate twice.
+        let lacking = match krylov.exponents(k).filter(|_| SCALED) {
+            Some(lacking) => Lanes::load(&lacking[first..]) * all(if symmetric { 2.0 } else { 1.0 }),
+            None => ZERO,
+        };
         for _ in 0..1 + usize::from(symmetric) {
             length += 1;
-            power = power * trial.x * all(sum.ratio(length));
-            if let Some(pending) = &mut pending {
-                for lane in 0..LANES {
-                    while power.0[lane] > RESCALE && power.0[lane].is_finite() && pending.0[lane] > 0.0 {
-                        power.0[lane] /= RESCALE;
-                        pending.0[lane] -= RESCALE.ln();
-                        shrink.0[lane] = (-pending.0[lane]).exp();
-                    }
-                }
+            power = power * estimate.x * all(series.ratio(length));
+            if SCALED {
+                let (mantissa, more) = power.split();
+                (power, exponent) = (mantissa, exponent + more);
             }
-            let moment = if symmetric { trace.moment(length, first) } else { trace.lanes(k, Scalar::Probe, first) };
-            if sum.weight(length) != 0.0 {
-                walk = walk + all(sum.weight(length)) * (power * shrink) * moment;
+            let moment =
+                if symmetric { krylov.moment(length, first) } else { krylov.lanes(k, Scalar::WithStart, first) };
+            if series.weight(length) != 0.0 {
+                walk = walk + unscaled!(all(series.weight(length)) * power * moment, exponent + lacking);
             }
         }
         // No later moment exceeds `size` times a power of the radius.
-        let even = trace.lanes(k, Scalar::Even, first);
+        let even = krylov.lanes(k, Scalar::Even, first);
         envelope = envelope * growth;
-        let size = match trace.form {
-            Form::Symmetric => even,
-            Form::Probed => probe_norm * even.sqrt(),
-            Form::General if trial.standard.has_norm => even.at_most(ZERO).pick(ZERO, envelope),
-            Form::General => envelope,
+        let (size, lacking) = match krylov.form {
+            Form::Symmetric => (even, lacking),
+            Form::UnequalEnds => (start_norm * even.sqrt(), lacking),
+            Form::General => (even.at_most(ZERO).pick(ZERO, envelope), ZERO),
         };
-        let decay = trial.s * all(sum.decay_after(length));
-        let tail = decay.below(ONE).pick(size * (power * shrink) * decay / (ONE - decay), all(f64::INFINITY));
-        let tail = size.at_most(ZERO).pick(ZERO, tail);
-        let settled = match trial.standard.signed {
-            true => trial.offer(walk, tail, ZERO),
+        let decay = estimate.s * all(series.decay_after(length));
+        let tail = unscaled!(size * power * decay / (ONE - decay), exponent + lacking);
+        let tail = size.at_most(ZERO).pick(ZERO, decay.below(ONE).pick(tail, all(f64::INFINITY)));
+        let settled = match estimate.tolerances.signed {
+            true => estimate.offer(walk, tail, ZERO),
             // The rest lies between 0 and the bound. Taking the middle only after a walk has been
             // seen keeps an exact zero exact.
             false => {
                 let middle = ZERO.below(walk).pick(all(0.5) * tail, ZERO);
-                trial.offer(walk + middle, (tail - middle).max(middle), ZERO)
+                estimate.offer(walk + middle, (tail - middle).max(middle), ZERO)
             }
         };
         if settled {
             return;
         }
     }
-    trial.hopeful = walk.is_finite() & trace.lanes(trace.steps(), Scalar::Even, first).is_finite();
+    estimate.hopeful = walk.is_finite() & krylov.lanes(krylov.steps(), Scalar::Even, first).is_finite();
+}
+
+/// The power of two of the largest counted term that the scalars of one pair show, where `x` is λ times the unit.
+/// Until there is one, it is that of the latest iterate, so that the rest of the series never looks negligible.
+pub(crate) fn leading_exponent(series: &SeriesSpec, krylov: &KrylovScalars, x: f64) -> f64 {
+    let per_step = if krylov.form == Form::Symmetric { 2 } else { 1 };
+    let (mut power, mut largest, mut latest) = (Scaled::from(1.0), None, None);
+    for length in 1..=per_step * krylov.steps() {
+        let step = length.div_ceil(per_step);
+        let lacking = krylov.exponents(step).map_or(0.0, |lacking| lacking[0] * per_step as f64);
+        let even = krylov.get(step, Scalar::Even)[0];
+        let (moment, size) = match per_step {
+            2 => (krylov.moment(length, 0).0[0], even),
+            _ => (krylov.get(step, Scalar::WithStart)[0], even.sqrt()),
+        };
+        power = power * x * series.ratio(length);
+        let term = power * Scaled::new(moment, lacking) * series.weight(length);
+        largest = largest.into_iter().chain(term.exponent()).reduce(f64::max);
+        if length <= series.min_length {
+            latest = (power * Scaled::new(size, lacking)).exponent().or(latest);
+        }
+    }
+    largest.or(latest).unwrap_or(0.0)
 }

@@ -53,7 +53,7 @@ pub fn routes(report: &Report) -> Vec<Route> {
     routes
 }
 
-/// A run that verification had to repair gives right values, and is a failure all the same.
+/// A run that verification or the CPU had to repair gives right values, and is a failure all the same.
 #[track_caller]
 pub fn assert_unrepaired(report: &Report) {
     use susan_kernel::Caution::{GpuFailed, Mismatch};
@@ -61,5 +61,6 @@ pub fn assert_unrepaired(report: &Report) {
         !report.cautions.iter().any(|caution| matches!(caution, Mismatch { .. } | GpuFailed { .. })),
         "{report:#?}"
     );
+    assert_eq!(report.redone_on_cpu, 0, "{report:#?}");
     assert!(report.error_bound <= report.settings.tolerance * (1.0 + 1e-9), "{report:#?}");
 }

@@ -179,7 +179,7 @@ fn weighted_stars_and_rings_in_their_hundred_thousands_of_pairs() {
         // At depth 0 all vertices match, so the closed form gives the same kernel by another way.
         let found = gram(walks.clone().attribute(Attribute::Morgan).depth(0));
         let exact = gram(walks.attribute(Attribute::None).lambdas(found.report.settings.lambdas).tolerance(1e-12));
-        let worst = (found.values / exact.values).fold(0.0, |worst: f64, ratio| worst.max((ratio - 1.0).abs()));
-        assert!(worst <= 1e-6, "{series}: {worst:e}");
+        let wrong = (found.values / exact.values).into_iter().find(|ratio| !(-1e-6..=1e-6).contains(&(ratio - 1.0)));
+        assert_eq!(wrong, None, "{series}");
     }
 }

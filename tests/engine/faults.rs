@@ -1,7 +1,7 @@
 //! A GPU that fails costs time, never a value.
 
 use approx::assert_relative_eq;
-use susan_kernel::{Caution, Device, Fault, Gpu, Graph, Kernel, KernelBuilder, Report, Route, Verify, wgpu};
+use susan_kernel::{Caution, Device, Fault, Gpu, Graph, Kernel, KernelBuilder, Monitor, Report, Route, Verify, wgpu};
 
 use crate::devices::{assert_unrepaired, gpu, routes, say_skipped, tuned};
 use crate::random::molecules;
@@ -37,13 +37,17 @@ fn with_fault(gpu: Gpu, fault: Fault, verify: Verify, batch_pairs: usize) -> Rep
 
 /// A device of its own, with these limits and a handler that would make any stray error a panic.
 fn open(limits: wgpu::Limits) -> Gpu {
+    let (device, queue) = open_device(limits);
+    Gpu::from_device(device, queue)
+}
+
+fn open_device(limits: wgpu::Limits) -> (wgpu::Device, wgpu::Queue) {
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
     let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let (device, queue) = pollster::block_on(
+    pollster::block_on(
         adapter.request_device(&wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() }),
     )
-    .unwrap();
-    Gpu::from_device(device, queue)
+    .unwrap()
 }
 
 #[test]
@@ -62,11 +66,11 @@ fn the_default_sample_catches_a_wrong_batch() {
 }
 
 #[test]
-fn a_lost_exhausted_or_idle_device_leaves_the_run_to_the_cpu() {
+fn an_exhausted_or_idle_device_leaves_the_run_to_the_cpu() {
     if gpu().is_none() {
         return;
     }
-    for fault in [Fault::Unfinished, Fault::OutOfMemory, Fault::DeviceLost] {
+    for fault in [Fault::Unfinished, Fault::OutOfMemory] {
         let report = with_fault(open(wgpu::Limits::default()), fault, Verify::Off, 100);
         assert!(
             report.cautions.iter().any(|caution| matches!(caution, Caution::GpuFailed { .. })),
@@ -74,6 +78,39 @@ fn a_lost_exhausted_or_idle_device_leaves_the_run_to_the_cpu() {
         );
         assert!(report.redone_on_cpu > 0 && report.pairs == 60 * 61 / 2, "{fault:?}: {report:?}");
     }
+}
+
+#[test]
+fn a_device_that_is_lost_midway_leaves_the_rest_to_the_cpu() {
+    if gpu().is_none() {
+        return;
+    }
+    let (device, queue) = open_device(wgpu::Limits::default());
+    let builder = Kernel::builder().gpu(Gpu::from_device(device.clone(), queue)).threads(1);
+    let builder = builder.tuning(tuned(|tuning| (tuning.batch_pairs, tuning.strip_vertices) = (50, 64)));
+    let graphs = molecules(16, (0..200).map(|index| 8 + index % 12), 3);
+    let expected = builder.clone().device(Device::Cpu).build().unwrap().fit(&graphs).unwrap().gram().unwrap();
+    let monitor = Monitor::new().on_progress(move |_| device.destroy());
+    let found = builder.device(Device::Gpu).monitor(monitor).build().unwrap().fit(&graphs).unwrap().gram().unwrap();
+    assert!((found.values / expected.values).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
+    assert!(matches!(found.report.cautions[..], [Caution::GpuFailed { .. }]), "{:?}", found.report);
+    assert_eq!(routes(&found.report), [Route::Packed, Route::GpuResident]);
+}
+
+#[test]
+fn pairs_that_come_back_as_nan_are_redone_and_the_report_says_so() {
+    let Some(gpu) = gpu() else { return };
+    let report = with_fault(gpu, Fault::NotANumber, Verify::Off, 100);
+    assert!(report.redone_on_cpu > 0, "{report:?}");
+    assert_eq!(report.cautions, [Caution::RedoneOnCpu { pairs: report.redone_on_cpu }]);
+}
+
+#[test]
+fn a_program_chooses_its_adapter() {
+    let Some(gpu) = gpu() else { return };
+    let name = gpu.summary().name;
+    assert_eq!(Gpu::open_where(|adapter| adapter.name == name).unwrap().summary().name, name);
+    assert!(Gpu::open_where(|_| false).unwrap_err().to_string().contains(&name));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Every route, forced, on graphs large enough for all its loops, against the reference.
 
+use ndarray::Array2;
 use susan_kernel::{
-    Attribute, Graph, InstructionSet, Kernel, KernelBuilder, Matrix, Report, Route, Series, Tuning, VertexKernel,
+    Attribute, EdgeKernel, Graph, InstructionSet, Kernel, KernelBuilder, Matching, Matrix, Report, Route, Series,
+    Tuning, VertexKernel,
 };
 
 use crate::devices::{assert_unrepaired, on_cpu, on_gpu, routes, tuned};
@@ -16,7 +18,7 @@ fn mixed_graphs() -> Vec<Graph> {
         graph
             .with_labels((0..n as i64).map(|v| v % 7))
             .unwrap()
-            .with_vertex_attributes(ndarray::Array2::from_elem((n, 2), 0.5))
+            .with_vertex_attributes(Array2::from_elem((n, 2), 0.5))
             .unwrap()
     };
     graphs.push(finish(Graph::from_edges(120, (1..120).flat_map(|v| [(0, v), (v, v * v % 120)])).unwrap()));
@@ -115,7 +117,7 @@ fn the_words_route_in_a_band() {
     for builder in [
         core.clone(),
         core.clone().bandwidth(7).series(Series::Exponential).normalize(true),
-        core.clone().matching(susan_kernel::Matching::PerVisit).min_length(1),
+        core.clone().matching(Matching::PerVisit).min_length(1),
         core.vertex_kernel(VertexKernel::Delta).lambda(0.002),
     ] {
         let tuning = tuned(|tuning| tuning.route = Some(Route::Words));
@@ -165,6 +167,51 @@ fn both_gpu_routes_in_every_workgroup_size() {
             routes(&verified(builder, tuning(Some(Route::GpuStorage)), &mixed_graphs()[1..])),
             [Route::GpuStorage]
         );
+    }
+}
+
+/// The same graphs with a label and two attributes on every edge.
+pub fn with_edge_data(graphs: &[Graph]) -> Vec<Graph> {
+    let rebuilt = |graph: &Graph| {
+        let edges: Vec<_> = graph.edges().map(|(u, v, _)| (u, v)).collect();
+        let attributes =
+            Array2::from_shape_fn((edges.len(), 2), |(edge, column)| 0.4 + ((edge + column) % 3) as f64 / 8.0);
+        Graph::builder(graph.vertex_count(), edges.clone())
+            .edge_labels(edges.iter().map(|&(u, v)| ((u + v) % 3) as i64))
+            .edge_attributes(attributes)
+            .build()
+            .and_then(|rebuilt| rebuilt.with_label_columns(graph.labels().unwrap().to_owned()))
+            .and_then(|rebuilt| rebuilt.with_vertex_attributes(graph.vertex_attributes().unwrap().to_owned()))
+            .unwrap()
+    };
+    graphs.iter().map(rebuilt).collect()
+}
+
+/// The CPU would put a broken variant right, so this insists that the shaders solved every pair.
+#[test]
+fn every_variant_of_the_shaders_solves_its_pairs_with_safeguards_and_as_it_ships() {
+    let (graphs, degree) =
+        (with_edge_data(&molecules(28, [5, 9, 14, 17], 3)), Kernel::builder().attribute(Attribute::Degree));
+    let variants = [
+        degree.clone(),
+        degree.clone().vertex_kernel(VertexKernel::Rbf(0.7)),
+        degree.clone().vertex_kernel(VertexKernel::Linear),
+        degree.clone().vertex_kernel(VertexKernel::Delta),
+        degree.clone().bandwidth(2).shape(vec![0.8, 0.4]),
+        degree.clone().matching(Matching::PerVisit),
+        degree.clone().matching(Matching::PerVisit).vertex_kernel(VertexKernel::Linear).series(Series::Exponential),
+        degree.clone().edge_kernel(EdgeKernel::Delta),
+        degree.clone().edge_kernel(EdgeKernel::Linear),
+        degree.matrix(Matrix::Transition).lambda(0.2),
+    ];
+    for (index, builder) in variants.into_iter().enumerate() {
+        let Some(builder) = on_gpu(&builder.tolerance(1e-5)) else { return };
+        for (route, safeguards) in
+            [Route::GpuResident, Route::GpuStorage].into_iter().flat_map(|route| [(route, true), (route, false)])
+        {
+            let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (Some(route), safeguards));
+            assert_eq!(routes(&verified(builder.clone(), tuning, &graphs)), [route], "variant {index}");
+        }
     }
 }
 

@@ -1,0 +1,80 @@
+//! Hooks for tests and benchmarks. They are hidden from the documentation and may change in any release.
+
+use super::choices::Route;
+
+/// Overrides of the planner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// Takes this route wherever it applies.
+    pub route: Option<Route>,
+    /// The vector instructions of the CPU path.
+    pub instruction_set: InstructionSet,
+    /// Vertices in a strip of packed graphs in f32; f64 takes half as many.
+    pub strip_vertices: usize,
+    /// Entries of an iterate above which threads work inside one pair.
+    pub threaded_entries: usize,
+    /// Invocations in a workgroup: 32, 64, 128 or 256. By default it grows with the pair.
+    pub workgroup_size: Option<u32>,
+    /// Blocks of 4 × 4 entries that one invocation takes on the storage route.
+    pub blocks_per_invocation: u32,
+    /// Pairs in a GPU batch.
+    pub batch_pairs: usize,
+    /// Keeps the CPU busy beside the GPU, as `auto` does, under [`Device::Gpu`] too.
+    pub cpu_beside_gpu: bool,
+    /// Compiles the shaders with bounded loops and zeroed workgroup memory, which are slow on hardware.
+    pub shader_safeguards: bool,
+    /// Lists in the report the work that the cost estimates count.
+    pub count_work: bool,
+    /// A fault to provoke in the first GPU batch.
+    pub fault: Option<Fault>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            route: None,
+            instruction_set: InstructionSet::Best,
+            // Two f32 iterates of this side, half a megabyte, stay in a core's second-level cache.
+            strip_vertices: 256,
+            // A step then takes milliseconds, beside which sharing it among threads costs nothing.
+            threaded_entries: 1 << 22,
+            workgroup_size: None,
+            blocks_per_invocation: 4,
+            batch_pairs: 1 << 16,
+            cpu_beside_gpu: false,
+            shader_safeguards: false,
+            count_work: false,
+            fault: None,
+        }
+    }
+}
+
+/// The vector instructions of the CPU path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstructionSet {
+    /// The widest that this processor has.
+    Best,
+    /// Plain Rust on vectors of 128 bits, as on a processor with no AVX2 or NEON.
+    Portable,
+    /// Plain Rust on vectors of 512 bits, which exercises AVX-512's layout on any processor.
+    /// Only builds with debug assertions have it; others take `Portable`.
+    PortableWide,
+}
+
+/// Something that a GPU can do wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// One pair comes back slightly off, plausible enough for every check but the reference.
+    WrongResult,
+    /// Every pair of the batch comes back so.
+    WrongBatch,
+    /// One pair comes back as NaN.
+    NotANumber,
+    /// The batch is not dispatched, and its buffer comes back as it went.
+    Unfinished,
+    /// A buffer cannot be allocated.
+    OutOfMemory,
+}

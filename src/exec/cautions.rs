@@ -1,0 +1,89 @@
+//! Notices data that a kernel ignores, and matrices that say nothing.
+
+use ndarray::{ArrayView2, ArrayView3};
+
+use super::selection::{Request, Selection};
+use crate::config::{Attribute, EdgeKernel, EdgeWeight, Ends};
+use crate::context::Context;
+use crate::graph::Graph;
+use crate::prepare::SelfKernel;
+use crate::report::{Caution, GraphData};
+use crate::series::times_power_of_two;
+
+/// Below this share of the median graph's value, walks leave every normalised entry above 0.99.
+const NEGLIGIBLE_SHARE: f64 = 0.01;
+/// Rows that this median is taken over, at most.
+const MEDIAN_ROWS: usize = 256;
+/// Normalised entries this close to 1 separate nothing.
+const ALIKE: f64 = 1e-4;
+/// Below this, an entry may come out as 0.
+const UNDERFLOWING: f64 = 1e-280;
+
+pub(crate) fn unused_data<'a>(context: Context<'_>, graphs: impl Iterator<Item = &'a Graph> + Clone) -> Vec<GraphData> {
+    let spec = context.spec;
+    let reads_edge_attributes =
+        spec.edge_kernel == Some(EdgeKernel::Linear) || matches!(spec.edge_weight, EdgeWeight::Column(_));
+    type Has = fn(&Graph) -> bool;
+    let kinds: [(GraphData, bool, Has); 8] = [
+        (GraphData::VertexLabels, spec.reads_labels(), |graph| graph.labels.is_some()),
+        (GraphData::VertexAttributes, context.similarity().features.is_some(), |graph| graph.attributes.is_some()),
+        (GraphData::EdgeLabels, spec.edge_kernel == Some(EdgeKernel::Delta), |graph| graph.arc_labels.is_some()),
+        (GraphData::EdgeAttributes, reads_edge_attributes, |graph| graph.arc_attributes.is_some()),
+        (GraphData::EdgeWeights, spec.edge_weight == EdgeWeight::Given, |graph| graph.weights.is_some()),
+        (GraphData::CustomAttribute, spec.attribute == Attribute::Custom, |graph| graph.custom_attribute.is_some()),
+        (GraphData::StartWeights, spec.start == Ends::Given, |graph| graph.start.is_some()),
+        (GraphData::StopWeights, spec.stop == Ends::Given, |graph| graph.stop.is_some()),
+    ];
+    kinds.into_iter().filter(|(_, read, has)| !read && graphs.clone().any(has)).map(|(kind, ..)| kind).collect()
+}
+
+/// Each kind of caution once, for the largest λ that has it.
+pub(super) fn of_values(context: Context<'_>, request: Request<'_>, values: ArrayView3<'_, f64>) -> Vec<Caution> {
+    let mut lambdas: Vec<_> = context.series.lambdas.iter().copied().zip(values.outer_iter()).enumerate().collect();
+    lambdas.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
+    let mut cautions: Vec<Caution> = Vec::new();
+    for caution in lambdas
+        .into_iter()
+        .filter_map(|(index, (lambda, matrix))| degeneracy(context, request, (index, lambda), matrix))
+    {
+        if !cautions.iter().any(|known| std::mem::discriminant(known) == std::mem::discriminant(&caution)) {
+            cautions.push(caution);
+        }
+    }
+    cautions
+}
+
+fn degeneracy(
+    context: Context<'_>,
+    request: Request<'_>,
+    (index, lambda): (usize, f64),
+    matrix: ArrayView2<'_, f64>,
+) -> Option<Caution> {
+    let (Request { rows, columns, listed }, (height, width)) = (request, matrix.dim());
+    let cores = |side: Selection<'_>, at: usize| {
+        SelfKernel::sum(side.set.cores_of(side.graphs[at]).map(|core| core.self_kernels()[index]))
+    };
+    let underflows = |&row: &usize| {
+        let (total, shift) = cores(rows, row);
+        shift < 0.0 && times_power_of_two(total, 2.0 * shift) < UNDERFLOWING
+    };
+    if let Some(row) = (0..height).take_while(|_| !context.spec.normalize).find(underflows) {
+        return Some(Caution::Underflow { lambda, graph: rows.set.id(rows.graphs[row]) });
+    }
+    let whole = |row: usize| rows.set.unique_of(rows.set.parts_of(rows.graphs[row]).start).self_kernels()[index];
+    let sampled = (0..height).step_by(1 + height / MEDIAN_ROWS).map(whole).filter(|own| own.total > 0.0);
+    let mut shares: Vec<f64> = sampled.map(|own| own.walks.abs() / own.total).collect();
+    let middle = shares.len().checked_sub(1)? / 2;
+    let share = *shares.select_nth_unstable_by(middle, f64::total_cmp).1;
+    // Under per-visit matching the length-0 term compares vertices, and says something by itself.
+    if share < NEGLIGIBLE_SHARE && !context.spec.is_per_visit() {
+        return Some(Caution::WalksNegligible { lambda, share });
+    }
+    let is_alike = |((row, column), &value): ((usize, usize), &f64)| {
+        let ((a, a_shift), (b, b_shift)) = (cores(rows, row), cores(columns, column));
+        let mean =
+            if context.spec.normalize { 1.0 } else { times_power_of_two(a.sqrt() * b.sqrt(), a_shift + b_shift) };
+        a == 0.0 || b == 0.0 || value >= (1.0 - ALIKE) * mean
+    };
+    (!listed && height > 1 && width > 1 && matrix.indexed_iter().all(is_alike)).then_some(Caution::AllAlike { lambda })
+}

@@ -1,0 +1,22 @@
+//! Requests from the graphs asked for to verified values: scheduling, assembly and statistics.
+
+mod assemble;
+mod cautions;
+mod closed_form;
+mod cores;
+mod entry;
+#[cfg(feature = "gpu")]
+mod gpu_scheduler;
+mod level;
+pub(crate) mod product;
+mod queue;
+mod request;
+mod schedule;
+mod selection;
+mod stats;
+mod thread_state;
+
+pub(crate) use cautions::unused_data;
+pub(crate) use request::{answer, answer_into};
+pub(crate) use selection::{Request, Selection};
+pub(crate) use stats::RunStats;

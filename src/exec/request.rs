@@ -1,0 +1,91 @@
+//! One request: refuse what cannot be given, solve, verify the final entries, and repair.
+
+use ndarray::{Array3, ArrayViewMut3};
+
+use super::selection::Request;
+use super::stats::RunStats;
+use super::{cautions, cores};
+use crate::accuracy::{self, Entries, self_kernel};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::report::Caution;
+
+/// The values by λ, row and column.
+pub(crate) fn answer(context: Context<'_>, request: Request<'_>) -> Result<(Array3<f64>, RunStats)> {
+    let (height, width) = request.shape();
+    let (mut values, _held) = context.runtime.budget.zeroed((context.series.lambdas.len(), height, width))?;
+    let stats = answer_into(context, request, values.view_mut())?;
+    Ok((values, stats))
+}
+
+/// The same into an array of that shape, in standard layout.
+pub(crate) fn answer_into(
+    context: Context<'_>,
+    request: Request<'_>,
+    mut values: ArrayViewMut3<'_, f64>,
+) -> Result<RunStats> {
+    context.runtime.monitor.check()?;
+    #[cfg(feature = "gpu")]
+    if context.runtime.device == crate::config::Device::Gpu {
+        context.runtime.gpu()?;
+    }
+    request.sides().iter().try_for_each(|side| self_kernel::require(context, side.set, side.graphs))?;
+    refuse_overflow(context, request)?;
+    if values.is_empty() {
+        return Ok(RunStats::default());
+    }
+
+    let (mut stats, wrong) = solve_and_verify(context, request, false, values.view_mut())?;
+    if !wrong.is_empty() {
+        // One wrong entry discredits all that were made in the same way.
+        let (mut redone, still_wrong) = solve_and_verify(context, request, true, values.view_mut())?;
+        if let Some(&(row, column)) = still_wrong.first() {
+            let [graph, other] =
+                [(request.rows, row), (request.columns, column)].map(|(side, index)| side.set.id(side.graphs[index]));
+            return Err(Error::Verification {
+                graph,
+                problem: format!("its entry with {other} differs from the reference's"),
+            });
+        }
+        redone.redone = redone.pairs();
+        redone.verified += stats.verified;
+        redone.cautions.extend(stats.cautions.into_iter().chain([Caution::Mismatch { entries: wrong.len() as u64 }]));
+        stats = redone;
+    }
+    stats.cautions.extend(cautions::of_values(context, request, values.view()));
+    Ok(stats)
+}
+
+/// Also returns the entries that are wrong.
+fn solve_and_verify(
+    context: Context<'_>,
+    request: Request<'_>,
+    force_f64: bool,
+    mut values: ArrayViewMut3<'_, f64>,
+) -> Result<(RunStats, Vec<(usize, usize)>)> {
+    let mut stats = cores::sum(context, request, force_f64, values.view_mut())?;
+    let sides = request.sides().map(|side| (side.set, side.graphs));
+    let entries = Entries { sides, listed: request.listed, mirrored: request.is_mirrored(), values: values.view() };
+    let samples = stats.routes.iter().map(|(&(route, _), sample)| (route, sample));
+    let verified = accuracy::verify(context, entries, samples, stats.time)?;
+    stats.verified = verified.count;
+    stats.cautions.extend(verified.unverified.into_iter().map(|route| Caution::Unverified { route }));
+    Ok((stats, verified.wrong))
+}
+
+/// A self-kernel that overflows is refused before any pair is solved, if it is among the entries.
+fn refuse_overflow(context: Context<'_>, Request { rows, columns, listed }: Request<'_>) -> Result<()> {
+    if context.spec.normalize || !std::ptr::eq(rows.set, columns.set) {
+        return Ok(());
+    }
+    for (index, &graph) in rows.graphs.iter().enumerate() {
+        let overflow =
+            rows.set.cores_of(graph).find_map(|core| core.self_kernels().iter().position(|own| own.overflows()));
+        let meets_itself =
+            |_: &usize| if listed { columns.graphs[index] == graph } else { columns.graphs.contains(&graph) };
+        if let Some(lambda) = overflow.filter(meets_itself) {
+            return Err(Error::Overflow { lambda: context.series.lambdas[lambda], graph: rows.set.id(graph) });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,154 @@
+//! The recurrences on the packed route.
+
+use bytemuck::Zeroable;
+use ndarray::Array2;
+
+use super::layout::{Layout, Local, Pass, Update, lay_out};
+use super::panel::{ClassMatch, Span};
+use crate::context::Context;
+use crate::memory::Shortage;
+use crate::prepare::{Form, Precision};
+use crate::routes::block::Pairs;
+use crate::routes::flat::{Origin, Proceed};
+use crate::routes::vectors::{Buffer, Vectors, WithVectors, dispatch};
+use crate::series::{KrylovScalars, Recurrence, Scalar};
+
+/// One thread's memory, kept from one block of pairs to the next.
+#[derive(Debug, Default)]
+pub(crate) struct Packed {
+    iterate: Buffer,
+    halfway: Buffer,
+    masks: Buffer,
+    history: [Buffer; 2],
+    local: Local,
+    spans: Vec<Span>,
+    matches: Vec<ClassMatch>,
+    sums: Vec<f64>,
+    coefficients: Vec<[f64; 3]>,
+    factors: Vec<f64>,
+}
+
+enum Action<'a, 'b> {
+    Iterate(Origin, &'a mut KrylovScalars, Proceed<'b>),
+    Apply(&'a mut Array2<f64>),
+}
+
+struct Call<'a, 'b> {
+    memory: &'a mut Packed,
+    context: Context<'a>,
+    pairs: Pairs<'a>,
+    action: Action<'a, 'b>,
+}
+
+impl Packed {
+    /// Steps the pairs for as long as the host asks.
+    pub fn run(
+        &mut self,
+        context: Context<'_>,
+        pairs: Pairs<'_>,
+        precision: Precision,
+        origin: Origin,
+        krylov: &mut KrylovScalars,
+        proceed: Proceed<'_>,
+    ) -> Result<(), Shortage> {
+        let call = Call { memory: self, context, pairs, action: Action::Iterate(origin, krylov, proceed) };
+        dispatch(context.runtime.tuning.instruction_set, precision, call)
+    }
+
+    /// Z ← mask ∘ (A Z Bᵀ) / unit for a single pair, in f64.
+    pub fn apply(&mut self, context: Context<'_>, pair: Pairs<'_>, z: &mut Array2<f64>) -> Result<(), Shortage> {
+        let call = Call { memory: self, context, pairs: pair, action: Action::Apply(z) };
+        dispatch(context.runtime.tuning.instruction_set, Precision::Double, call)
+    }
+}
+
+impl WithVectors for Call<'_, '_> {
+    type Output = Result<(), Shortage>;
+
+    fn run<S: Vectors>(self, s: S) -> Self::Output {
+        let Self { memory, context, pairs, action } = self;
+        let Packed { iterate, halfway, masks, history, local, spans, matches, sums, coefficients, factors } = memory;
+        let similarity = context.similarity();
+        let (a, b) = (pairs.rows.strip(similarity, S::LANES), pairs.columns.strip(similarity, S::LANES));
+        let (iterate_len, masks_len) = lay_out::<S>(a, b, similarity, spans);
+        let layout = Layout {
+            s,
+            a,
+            b,
+            similarity,
+            spans,
+            columns: pairs.columns.len(),
+            sums_each: (2 * b.runs.len()).next_multiple_of(S::LANES),
+            threaded: pairs.entries() > context.runtime.tuning.threaded_entries,
+            monitor: &context.runtime.monitor,
+        };
+        let (z, masks) = (iterate.try_take::<S::Vector>(iterate_len)?, masks.try_take::<S::Vector>(masks_len)?);
+        let y = halfway.try_take::<S::Vector>(a.size * b.slot_count / S::LANES)?;
+        sums.clear();
+        sums.resize(pairs.rows.len() * layout.sums_each, 0.0);
+        layout.fill_masks(masks, local);
+        layout.clear_margins(z);
+
+        let (origin, krylov, proceed) = match action {
+            Action::Iterate(origin, krylov, proceed) => (origin, krylov, proceed),
+            Action::Apply(matrix) => {
+                layout.load(z, matrix.view());
+                layout.left_product(z, y, local);
+                layout.pass(Pass::FromHalfway(y), masks, z, local, sums);
+                matrix.fill(0.0);
+                layout.each_entry(z, |i, j, entry| matrix[(i, j)] = (*entry).into());
+                return Ok(());
+            }
+        };
+        let (unequal_ends, lanczos) = (krylov.form != Form::Symmetric, krylov.recurrence == Recurrence::Lanczos);
+        let by_class = origin == Origin::Stops && !lanczos && layout.match_classes(matches);
+        let update = match origin {
+            Origin::Stops if by_class => Update::Imagine,
+            Origin::Stops => Update::Initialise,
+            Origin::Identity => {
+                layout.load_identity(z, pairs.get(0).0.operator());
+                Update::Keep
+            }
+        };
+        let norm_and_start = [Scalar::Even, Scalar::WithStart].map(Some);
+        krylov.begin_step();
+        layout.pass(Pass::Sweep(update, unequal_ends), masks, z, local, sums);
+        layout.collect(sums, krylov, norm_and_start);
+
+        let [current, previous] = history.each_mut().map(|old| old.try_take(if lanczos { iterate_len } else { 0 }));
+        let (mut current, mut previous) = (current?, previous?);
+        current.fill(Zeroable::zeroed());
+        while proceed(krylov) {
+            // Where the first product works from classes, the first iterate is never formed.
+            if !(by_class && krylov.steps() == 0) && krylov.rescale(factors) {
+                coefficients.clear();
+                coefficients.extend(factors.iter().map(|&factor| [factor, 0.0, 0.0]));
+                layout.pass(Pass::Sweep(Update::Rescale(coefficients), false), masks, z, local, sums);
+                sums.fill(0.0);
+            }
+            krylov.begin_step();
+            if lanczos {
+                std::mem::swap(&mut current, &mut previous);
+                current.copy_from_slice(z);
+            }
+            if by_class && krylov.steps() == 1 {
+                layout.pass(Pass::FromClasses(matches), masks, z, local, sums);
+            } else {
+                layout.left_product(z, y, local);
+                layout.pass(Pass::FromHalfway(y), masks, z, local, sums);
+            }
+            // The product's own even scalar is no norm under a negative mask, where a sweep follows anyway.
+            let swept = lanczos || unequal_ends;
+            layout.collect(sums, krylov, [Some(Scalar::Odd), (!swept).then_some(Scalar::Even)]);
+            if swept {
+                coefficients.clear();
+                coefficients
+                    .extend((0..krylov.pairs()).filter(|_| lanczos).map(|pair| krylov.lanczos_coefficients(pair)));
+                let update = if lanczos { Update::Lanczos(coefficients, [current, previous]) } else { Update::Keep };
+                layout.pass(Pass::Sweep(update, unequal_ends), masks, z, local, sums);
+                layout.collect(sums, krylov, norm_and_start);
+            }
+        }
+        Ok(())
+    }
+}

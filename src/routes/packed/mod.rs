@@ -1,0 +1,10 @@
+//! The packed route: a strip of graphs against a strip, in two sparse products over cache-sized panels.
+
+mod cost;
+mod iteration;
+mod layout;
+mod masks;
+mod panel;
+
+pub(crate) use cost::estimate;
+pub(crate) use iteration::Packed;
