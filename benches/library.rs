@@ -1,6 +1,9 @@
 //! Times one workload through the library and prints JSON. `benches/run` calls it for every row of
 //! its tables; it takes the options of `susan gram`, and the planner's overrides for sweeps.
 
+#[allow(dead_code)]
+#[path = "../src/bin/susan/flags.rs"]
+mod flags;
 #[path = "../src/bin/susan/kernel.rs"]
 mod kernel;
 

@@ -61,20 +61,41 @@ option_names! {
         VertexKernel = "vertex_kernel",
     }
     others {
+        AutomaticLambda = "automatic_lambda",
         Batch = "batch",
+        ClassField = "class_field",
         Columns = "columns",
+        Cs = "cs",
         Directed = "directed",
+        DropHydrogens = "drop_hydrogens",
         Dtype = "dtype",
+        EdgeAttributeFields = "edge_attribute_fields",
+        EdgeLabelField = "edge_label_field",
+        Elements = "elements",
         Error = "error",
+        Folds = "folds",
+        Format = "format",
+        KeepDiagonal = "keep_diagonal",
+        LabelById = "label_by_id",
+        MaxIterations = "max_iterations",
         MaxRank = "max_rank",
         Metric = "metric",
+        NameField = "name_field",
         NegativeWeights = "negative_weights",
         Output = "output",
         Pairs = "pairs",
+        Quick = "quick",
+        Repeats = "repeats",
         Route = "route",
         Rows = "rows",
         Sigma = "sigma",
         Task = "task",
+        TestShare = "test_share",
+        Threshold = "threshold",
+        VertexAttributeFields = "vertex_attribute_fields",
+        VertexLabelField = "vertex_label_field",
+        VertexTable = "vertex_table",
+        WeightField = "weight_field",
     }
 }
 
@@ -223,6 +244,14 @@ impl Deref for Message {
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.text)
+    }
+}
+
+/// As its text.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 

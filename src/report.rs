@@ -141,6 +141,11 @@ impl fmt::Display for GraphData {
 }
 
 impl Caution {
+    /// The sentence, with the options that it names as data.
+    pub fn message(&self) -> crate::Message {
+        self.to_string().into()
+    }
+
     /// Whether it says that the matrix tells little.
     pub(crate) fn is_degeneracy(&self) -> bool {
         matches!(self, Self::AllAlike { .. } | Self::WalksNegligible { .. })

@@ -212,7 +212,7 @@ fn targets_are_read_as_classes_or_numbers() {
     assert_eq!(parse(&ages, None).unwrap().task(), Task::Regression);
     assert_eq!(parse(&[ages.clone(), ages].concat(), None).unwrap().task(), Task::Classification);
     assert!(parse(&words("0.5,NA,0.7"), None).unwrap_err().contains("index 1 has the target \"NA\""));
-    assert!(parse(&words("0,1,?,1"), None).unwrap_err().contains("--task classification"));
+    assert!(parse(&words("0,1,?,1"), None).unwrap_err().contains("`task = Task::Classification`"));
     assert!(parse(&words("1 234.5,2 001.5,7.5"), None).unwrap_err().contains("index 0"));
     assert_eq!(parse(&words("0,1,?"), Some(Task::Classification)), Ok(Targets::classes(["0", "1", "?"])));
     assert_eq!(parse(&words("+,-,0.5"), None), Ok(Targets::classes(["+", "-", "0.5"])));
@@ -239,13 +239,13 @@ fn what_cannot_be_evaluated_is_refused_with_the_reason() {
         (of_matrix(1.0 - &eye, &halves, &Protocol::quick()), "distances"),
         (given(array![[[1.0]]]), "there are 20 graphs"),
         (given(Array3::zeros((0, 20, 20))), "no matrix"),
-        (under(|p| p.repeats = 0), "--repeats"),
-        (under(|p| p.folds = 1), "--folds"),
+        (under(|p| p.repeats = 0), "`repeats`"),
+        (under(|p| p.folds = 1), "`folds`"),
         (under(|p| p.folds = 17), "too few"),
-        (under(|p| p.test_share = f64::NAN), "--test-share"),
+        (under(|p| p.test_share = f64::NAN), "`test_share`"),
         (under(|p| p.test_share = 0.99), "too few"),
-        (under(|p| p.cs = vec![0.0]), "--c"),
-        (under(|p| p.metric = Some(Metric::Rmse)), "--metric"),
+        (under(|p| p.cs = vec![0.0]), "`cs`"),
+        (under(|p| p.metric = Some(Metric::Rmse)), "`metric`"),
         (of(Targets::classes([0; 20])), "same target"),
         (of(Targets::classes(0..20)), "20 classes"),
         (of(Targets::classes((0..20).map(|index| index == 0))), "second largest class"),

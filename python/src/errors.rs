@@ -5,6 +5,8 @@ use pyo3::types::PyDict;
 use susan_kernel::Error;
 use susan_kernel::formats::FileError;
 
+use crate::keywords::{self, spelled};
+
 fn raise(class: &str, message: String, fill: impl FnOnce(&Bound<'_, PyDict>) -> PyResult<()>) -> PyErr {
     Python::attach(|py| {
         let fields = PyDict::new(py);
@@ -21,12 +23,24 @@ pub fn of_kernel(mut error: Error) -> PyErr {
         Error::InvalidOption { .. } => ("OptionError", None),
         Error::InvalidGraph { .. } | Error::UnsuitableGraph { .. } => ("GraphError", None),
         Error::Diverges { bound, .. } => ("DivergenceError", Some(bound)),
-        Error::Inaccurate { .. } | Error::Overflow { .. } | Error::NotConverged { .. } => ("AccuracyError", None),
-        Error::TooLarge { .. } => ("TooLargeError", None),
+        Error::Inaccurate { .. }
+        | Error::TermsCancel { .. }
+        | Error::Overflow { .. }
+        | Error::Underflow { .. }
+        | Error::NotConverged { .. }
+        | Error::Stalled { .. } => ("AccuracyError", None),
+        Error::TooLarge { .. } | Error::OutOfMemory { .. } => ("TooLargeError", None),
         Error::NoGpu(_) => ("DeviceError", None),
         _ => ("SusanError", None),
     };
-    raise(class, error.to_string(), |fields| {
+    let mut message = spelled(&error.message());
+    if matches!(error, Error::TooLarge { .. }) {
+        message += ". susan_kernel.dask and SusanFeatures need no room for the whole matrix";
+    }
+    raise(class, message, |fields| {
+        if let Error::InvalidOption { option, .. } = error {
+            fields.set_item("option", keywords::name(option))?;
+        }
         bound.map_or(Ok(()), |bound| fields.set_item("bound", bound))?;
         let Some(graph) = error.graph_mut() else { return Ok(()) };
         fields.set_item("index", graph.index)?;
@@ -35,12 +49,12 @@ pub fn of_kernel(mut error: Error) -> PyErr {
 }
 
 pub fn of_file(error: FileError) -> PyErr {
-    raise("FileError", error.to_string(), |fields| {
+    raise("FileError", spelled(&error.message()), |fields| {
         fields.set_item("file", &error.file)?;
         fields.set_item("line", error.line)
     })
 }
 
 pub fn of_option(name: &str, problem: impl std::fmt::Display) -> PyErr {
-    raise("OptionError", format!("{name}: {problem}"), |_| Ok(()))
+    raise("OptionError", format!("{name}: {problem}"), |fields| fields.set_item("option", name))
 }

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use susan_kernel::formats;
 
+use crate::keywords::spelled;
 use crate::options::Given;
 use crate::{errors, run};
 
@@ -107,6 +108,11 @@ type Dataset = (Vec<Graph>, Option<Vec<String>>, Vec<(usize, String)>, Vec<Strin
 pub fn read(py: Python<'_>, path: PathBuf, options: &Bound<'_, PyDict>) -> PyResult<Dataset> {
     let (pool, options) = (run::pool(None)?, Given(options).reading()?);
     let data = run::run(py, &pool, None, move |_| formats::read(path, &options))?.map_err(errors::of_file)?;
-    let unreadable = data.unreadable.iter().map(|graph| (graph.index, graph.error.to_string())).collect();
-    Ok((data.graphs.into_iter().map(|graph| Graph(graph.into())).collect(), data.targets, unreadable, data.notes))
+    let unreadable = data.unreadable.iter().map(|graph| (graph.index, spelled(&graph.error.message()))).collect();
+    Ok((
+        data.graphs.into_iter().map(|graph| Graph(graph.into())).collect(),
+        data.targets,
+        unreadable,
+        data.notes.iter().map(spelled).collect(),
+    ))
 }

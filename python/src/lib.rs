@@ -2,6 +2,7 @@
 
 mod errors;
 mod graph;
+mod keywords;
 mod model;
 mod options;
 mod run;

@@ -12,6 +12,7 @@ use susan_kernel::{Computed, Features, Fitted, Refusal, Report, formats};
 
 use crate::errors;
 use crate::graph::{Graph, unshared};
+use crate::keywords::spelled;
 use crate::options::Given;
 use crate::run::{pool, run};
 
@@ -50,7 +51,7 @@ fn outcome<'py, D: Dimension>(
         errors::of_kernel(error)
     };
     let json = serde_json::to_string(&report).map_err(|error| PyValueError::new_err(error.to_string()))?;
-    let cautions = report.cautions.iter().map(ToString::to_string).collect();
+    let cautions = report.cautions.iter().map(|caution| spelled(&caution.message())).collect();
     Ok((values.into_dyn().into_pyarray(py), json, cautions, refused.into_iter().map(exception).collect()))
 }
 

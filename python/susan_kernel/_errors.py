@@ -1,7 +1,6 @@
 """Exceptions and warnings."""
 
 import inspect
-import re
 import warnings
 
 
@@ -10,7 +9,9 @@ class SusanError(Exception):
 
 
 class OptionError(SusanError, ValueError):
-    """An option is out of range, or makes no sense beside another."""
+    """An option is out of range, or makes no sense beside another. `option` is its keyword."""
+
+    option: str | None = None
 
 
 class GraphError(SusanError, ValueError):
@@ -27,7 +28,7 @@ class DivergenceError(GraphError):
 
 
 class AccuracyError(GraphError):
-    """This graph's values overflow, or cannot be had to the tolerance."""
+    """This graph's values overflow or underflow, or cannot be had to the tolerance."""
 
 
 class FileError(SusanError, ValueError):
@@ -42,48 +43,24 @@ class DeviceError(SusanError, RuntimeError):
 
 
 class TooLargeError(SusanError, MemoryError):
-    """The result does not fit in memory."""
+    """The result does not fit in memory, or the work on the graph that `index` and `name` give does not."""
+
+    index: int | None = None
+    name: str | None = None
 
 
 class SusanWarning(UserWarning):
     """A result is less useful than it looks, or input was left unused."""
 
 
-_PHRASES = {
-    "--lambda": "lam",
-    "--match": "matching",
-    "--directed": "directed=True",
-    "--undirected": "directed=False",
-    "--normalize": "normalize=True",
-    "--elements": "elements=True",
-    "in blocks with --rows and --columns": "with susan_kernel.dask or SusanFeatures",
-    "Attribute::Custom": 'attribute="custom"',
-    "Ends::Given": '"given"',
-}
-_WORDS = "core|label|none|wl|morgan|exponential|delta|linear|given|cartesian|auto|cpu|reference|all|direct|cg|spectral"
-# Quotations are the user's own text, and a path may hold dashes.
-_SPELLING = re.compile(
-    rf'"(?:[^"\\]|\\.)*"|(?<![^\s(])(?P<name>{"|".join(_PHRASES)}|--[a-z]+(?:-[a-z]+)*)(?![\w-])'
-    rf"(?: (?:(?P<word>{_WORDS})\b|(?P<number>-?\d(?:[\d.e-]*\d)?)))?"
-)
-
-
-def _respelt(found: re.Match[str]) -> str:
-    if not found["name"]:
-        return found[0]
-    name = _PHRASES.get(found["name"], found["name"][2:].replace("-", "_"))
-    if found["word"]:
-        return f'{name}="{found["word"]}"'
-    return f"{name}={found['number']}" if found["number"] else name
-
-
-def in_python_terms(message: str) -> str:
-    """The library names options as the command line spells them."""
-    return _SPELLING.sub(_respelt, message)
+def bad_option(option: str, problem: str) -> OptionError:
+    error = OptionError(f"{option}: {problem}")
+    error.option = option
+    return error
 
 
 def from_library(kind: str, message: str, **fields: object) -> SusanError:
-    error: SusanError = globals()[kind](in_python_terms(message))
+    error: SusanError = globals()[kind](message)
     vars(error).update(fields)
     return error
 

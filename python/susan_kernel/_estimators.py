@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _native
 from ._convert import convert
-from ._errors import GraphError, OptionError
+from ._errors import GraphError, bad_option
 from ._graph import Floats
 from ._model import Model, Report, fit_features, fit_kernel, flag, progress, settle
 from ._options import FeatureOptions, Options
@@ -33,7 +33,7 @@ class _Transformer(Options, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def _to_fit(self, X: Iterable[Any]) -> list[_native.Graph]:
         if self._has_lambda_axis():
-            raise OptionError("lam: give one value; susan_kernel.gram takes several, and GridSearchCV tries them")
+            raise bad_option("lam", "give one value; susan_kernel.gram takes several, and GridSearchCV tries them")
         if not (graphs := convert(X, self)):
             raise GraphError("there are no graphs to fit on")
         return graphs

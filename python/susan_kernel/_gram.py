@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ._convert import convert
-from ._errors import OptionError
+from ._errors import bad_option
 from ._graph import Floats
 from ._model import fit_kernel, progress, settle
 from ._options import Options
@@ -36,6 +36,6 @@ def gram(
 
 def _span(name: str, part: slice, count: int) -> tuple[int, int]:
     if not isinstance(part, slice) or part.step not in (None, 1):
-        raise OptionError(f"{name}: give a slice without a step, as in slice(0, 100)")
+        raise bad_option(name, "give a slice without a step, as in slice(0, 100)")
     start, stop, _ = part.indices(count)
     return start, max(start, stop)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._errors import in_python_terms, warn
+from ._errors import warn
 from ._graph import Graph
 
 Path = str | os.PathLike[str]
@@ -52,7 +52,7 @@ def load(
     os.stat(path)
     graphs, targets, unreadable, notes = _native.read(path, options)
     for note in notes + [f"skipped graph {graphs[index].name()!r}: {reason}" for index, reason in unreadable]:
-        warn(in_python_terms(note))
+        warn(note)
     skipped = dict(unreadable)
     kept = [index for index in range(len(graphs)) if index not in skipped]
     typed = None if targets is None else _typed([targets[index] for index in kept])

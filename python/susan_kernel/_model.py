@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._errors import GraphError, in_python_terms, warn
+from ._errors import GraphError, warn
 from ._graph import Floats
 from ._options import FeatureOptions, Options
 
@@ -80,7 +80,7 @@ def settle(
     _pass_on(refused, skip_refused)
     report = json.loads(text)
     for caution, message in zip(report["cautions"], messages, strict=True):
-        caution["message"] = in_python_terms(message)
+        caution["message"] = message
         if caution["kind"] not in quiet and caution["message"] not in quiet:
             warn(caution["message"])
     return values, report

@@ -13,7 +13,7 @@ from distributed import get_worker
 
 from . import _native
 from ._convert import convert
-from ._errors import OptionError
+from ._errors import bad_option
 from ._graph import Floats, Graph
 from ._model import Model, fit_features, fit_kernel, flag, settle
 from ._options import FeatureOptions, Options
@@ -78,7 +78,7 @@ def features(
 
 def _spans(count: int, chunk: int) -> list[Span]:
     if not isinstance(chunk, int | np.integer) or chunk < 1:
-        raise OptionError(f"chunk: {chunk!r} is not a whole number from 1")
+        raise bad_option("chunk", f"{chunk!r} is not a whole number from 1")
     return [(start, min(start + chunk, count)) for start in range(0, max(count, 1), chunk)]
 
 

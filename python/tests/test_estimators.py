@@ -168,8 +168,16 @@ def test_a_refused_graph_is_named_or_skipped():
     ],
 )
 def test_a_bad_option_is_named_as_python_spells_it(options, words):
-    with pytest.raises(sk.OptionError, match=words):
+    with pytest.raises(sk.OptionError, match=words) as caught:
         Susan(**options).fit([nx.path_graph(3)])
+    assert pickle.loads(pickle.dumps(caught.value)).option == words.split(":")[0]
+
+
+def test_text_that_looks_like_a_flag_is_left_alone(tmp_path):
+    path = tmp_path / "run --lambda 2.csv"
+    path.write_text("graph,source,target\ng,1,2\ng,2,1\ng,2,3\n")
+    with pytest.raises(sk.FileError, match="run --lambda 2.csv, line 4.*directed=True.*directed=False"):
+        sk.load(path)
 
 
 def test_cautions_become_warnings_at_the_callers_line(networks):

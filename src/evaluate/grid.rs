@@ -159,7 +159,10 @@ fn by_bandwidth(
 fn lambda_limit(error: &Error) -> Option<f64> {
     match *error {
         Error::Diverges { lambda, bound, .. } => Some(lambda.min(bound)),
-        Error::Inaccurate { lambda, .. } | Error::NotConverged { lambda, .. } => Some(lambda),
+        Error::Inaccurate { lambda, .. }
+        | Error::TermsCancel { lambda, .. }
+        | Error::NotConverged { lambda, .. }
+        | Error::Stalled { lambda, .. } => Some(lambda),
         _ => None,
     }
 }
@@ -197,7 +200,7 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
         // A λ right at the bound is refused only in a second round.
         let same = |last: &mut LeftOut| last.bandwidth == *bandwidth && last.bound.is_some() == bound.is_some();
         refused.extend(found.left_out.pop_if(same).into_iter().flat_map(|last| last.lambdas));
-        found.left_out.push(LeftOut { bandwidth: *bandwidth, lambdas: refused, bound, reason: error.to_string() });
+        found.left_out.push(LeftOut { bandwidth: *bandwidth, lambdas: refused, bound, reason: error.message() });
         if lambdas.is_empty() {
             return Err(error);
         }

@@ -74,6 +74,7 @@ pub fn evaluate(
 
     let guess =
         |split: &Split| metric.score(targets, &split.test, &Prediction::usual(targets, &split.train(), &split.test));
+    let cautions = outcome::shared_cautions(&kernels);
     Ok(Evaluation {
         task: targets.task(),
         metric,
@@ -83,7 +84,8 @@ pub fn evaluate(
         cs: cs.clone(),
         baseline: Summary::of(splits.iter().map(guess).collect()),
         comparisons: Comparison::all(&kernels),
-        cautions: outcome::shared_cautions(&kernels),
+        caution_texts: cautions.iter().map(ToString::to_string).collect(),
+        cautions,
         sample_names: sample.graphs.iter().map(|&graph| targets::name_of(graphs, graph)).collect(),
         kernels,
         sample,

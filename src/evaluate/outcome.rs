@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::score::mean;
 use super::{Comparison, Metric, Sample, Split, Task};
-use crate::{Attribute, Caution, Series};
+use crate::{Attribute, Caution, Mention, Message, Series};
 
 /// The result of [`evaluate`](super::evaluate). `Display` gives a summary, and [`html`](Self::html) a report.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,21 @@ pub struct Evaluation {
     pub(super) sample: Sample,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) sample_names: Vec<String>,
+    /// The cautions as the report words them.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) caution_texts: Vec<String>,
+}
+
+impl Evaluation {
+    /// The same results, whose summary, report and serialised form name each option as `spell` writes it.
+    #[must_use]
+    pub fn spelled(mut self, spell: impl Fn(&Mention) -> String) -> Self {
+        self.caution_texts = self.cautions.iter().map(|caution| caution.message().spelled(&spell)).collect();
+        for left_out in self.kernels.iter_mut().flat_map(|kernel| &mut kernel.left_out) {
+            left_out.reason = left_out.reason.spelled(&spell).into();
+        }
+        self
+    }
 }
 
 /// How one contender did.
@@ -155,7 +170,7 @@ pub struct LeftOut {
     /// Where the series begins to diverge, if that is the reason.
     pub bound: Option<f64>,
     /// The refusal.
-    pub reason: String,
+    pub reason: Message,
 }
 
 pub(super) fn shared_cautions(kernels: &[KernelOutcome]) -> Vec<Caution> {

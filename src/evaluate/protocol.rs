@@ -1,8 +1,8 @@
 //! How graphs are split, and which settings are tried.
 
 use super::{EvaluationError, Metric, Task};
-use crate::Monitor;
 use crate::limits::{C_RANGE, MAX_FOLDS, MAX_GRID, MAX_REPEATS};
+use crate::{Monitor, OptionName};
 
 /// The splits and the grids. The default is the protocol of the SUSAN paper.
 #[derive(Clone, Debug)]
@@ -78,16 +78,16 @@ impl Protocol {
         let metric = self.metric.unwrap_or(Metric::all_for(task)[0]);
         let (least, most) = (C_RANGE.start(), C_RANGE.end());
         let rules = [
-            ((1..=MAX_REPEATS).contains(&self.repeats), "--repeats", format!("must be 1 to {MAX_REPEATS}")),
-            ((2..=MAX_FOLDS).contains(&self.folds), "--folds", format!("must be 2 to {MAX_FOLDS}")),
-            (self.test_share > 0.0 && self.test_share < 1.0, "--test-share", "must lie between 0 and 1".into()),
+            ((1..=MAX_REPEATS).contains(&self.repeats), OptionName::Repeats, format!("must be 1 to {MAX_REPEATS}")),
+            ((2..=MAX_FOLDS).contains(&self.folds), OptionName::Folds, format!("must be 2 to {MAX_FOLDS}")),
+            (self.test_share > 0.0 && self.test_share < 1.0, OptionName::TestShare, "must lie between 0 and 1".into()),
             (
                 (1..=MAX_GRID).contains(&self.cs.len()) && self.cs.iter().all(|c| C_RANGE.contains(c)),
-                "--c",
+                OptionName::Cs,
                 format!("give 1 to {MAX_GRID} values from {least:e} to {most:e}"),
             ),
-            (self.max_iterations != Some(0), "--max-iterations", "must be at least 1".into()),
-            (metric.task() == task, "--metric", format!("{metric} does not score {task}; choose another")),
+            (self.max_iterations != Some(0), OptionName::MaxIterations, "must be at least 1".into()),
+            (metric.task() == task, OptionName::Metric, format!("{metric} does not score {task}; choose another")),
         ];
         match rules.into_iter().find(|(holds, ..)| !holds) {
             Some((_, option, problem)) => Err(EvaluationError::InvalidProtocol { option, problem }),

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::{EvaluationError, Metric, Protocol, Targets};
+use crate::message::{OptionName, message};
 
 /// One division of the graphs. Every list holds ascending positions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,14 +49,15 @@ pub(super) fn draw(targets: &Targets, protocol: &Protocol, metric: Metric) -> Re
     }
     let mut sizes: Vec<usize> = targets.class_sizes().into_values().collect();
     sizes.sort_unstable_by(|a, b| b.cmp(a));
-    Err(EvaluationError::UnsuitableTargets(format!(
-        "{} graphs{} are too few to measure {metric} on a test share of {} and {} folds; add graphs, or change \
-         --test-share or --folds",
-        targets.values.len(),
-        sizes.get(1).map_or_else(String::new, |size| format!(", {size} of them in the second largest class,")),
-        protocol.test_share,
-        protocol.folds,
-    )))
+    let (graphs, share, folds) = (targets.values.len(), protocol.test_share, protocol.folds);
+    let second = sizes.get(1).map_or_else(String::new, |size| format!(", {size} of them in the second largest class,"));
+    Err(EvaluationError::UnsuitableTargets(message![
+        "{graphs} graphs{second} are too few to measure {metric} on a test share of {share} and {folds} folds; \
+         add graphs, or change ",
+        OptionName::TestShare,
+        " or ",
+        OptionName::Folds
+    ]))
 }
 
 fn draw_one(targets: &Targets, protocol: &Protocol, rng: &mut Rng) -> Split {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::EvaluationError;
 use crate::config::choice;
 use crate::limits::MAX_MAGNITUDE;
+use crate::message::{Message, OptionName, message};
 use crate::{Graph, GraphId};
 
 /// More whole numbers than this, some of them unique, are measurements such as ages.
@@ -73,7 +74,7 @@ impl Targets {
             Some(index) => {
                 let text = &texts[index];
                 let problem =
-                    format!("has the target {text:?}, which is no number; mend it, or give --task classification");
+                    message!["has the target {text:?}, which is no number; mend it, or give ", Task::Classification];
                 Err(invalid(graphs, index, problem))
             }
             None => Ok(if regression && need_numbers { Self::numbers(numbers()) } else { classes }),
@@ -108,20 +109,22 @@ impl Targets {
     pub(super) fn check(&self, graphs: &[Graph]) -> Result<(), EvaluationError> {
         let (count, unsuitable) = (self.values.len(), |problem| Err(EvaluationError::UnsuitableTargets(problem)));
         if count != graphs.len() {
-            return unsuitable(format!("{count} targets were given for {} graphs", graphs.len()));
+            return unsuitable(format!("{count} targets were given for {} graphs", graphs.len()).into());
         }
         if let Some(index) = self.values.iter().position(|value| value.is_nan() || value.abs() > MAX_MAGNITUDE) {
             let problem = format!("has the target {:e}; the limit is ±{MAX_MAGNITUDE:e}", self.values[index]);
-            return Err(invalid(graphs, index, problem));
+            return Err(invalid(graphs, index, problem.into()));
         }
         if self.values.iter().all(|value| *value == self.values[0]) {
             return unsuitable("all graphs have the same target, so there is nothing to learn".into());
         }
         match self.class_count() {
-            classes if 2 * classes > count => unsuitable(format!(
-                "{count} graphs in {classes} classes are too few to learn from; choose another --class-field, or \
-                 --task regression"
-            )),
+            classes if 2 * classes > count => unsuitable(message![
+                "{count} graphs in {classes} classes are too few to learn from; choose another ",
+                OptionName::ClassField,
+                ", or ",
+                Task::Regression
+            ]),
             _ => Ok(()),
         }
     }
@@ -132,7 +135,7 @@ fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|value: &f64| value.is_finite()).map(|value| value + 0.0)
 }
 
-fn invalid(graphs: &[Graph], index: usize, problem: String) -> EvaluationError {
+fn invalid(graphs: &[Graph], index: usize, problem: Message) -> EvaluationError {
     let name = graphs.get(index).and_then(|graph| graph.name.clone());
     EvaluationError::InvalidTarget { graph: GraphId { index, name, new: false }, problem }
 }

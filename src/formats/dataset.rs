@@ -11,6 +11,8 @@ use super::error::{FileError, Result, listed, quoted};
 use super::layout::Layout;
 use super::listing::Built;
 use crate::Graph;
+use crate::graph::ask_for_direction;
+use crate::message::{Message, OptionName, message};
 
 /// Graphs in the order of their file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,7 +26,7 @@ pub struct Dataset {
     /// A graph with no vertices keeps the place and name of each.
     pub unreadable: Vec<Unreadable>,
     /// What the user should know about how the files were understood.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// The files on disk that the set consists of, outside any archive.
     pub files: Vec<PathBuf>,
 }
@@ -49,9 +51,9 @@ pub(super) struct Item {
 #[derive(Default)]
 pub(super) struct Found {
     pub graphs: Vec<Item>,
-    /// The fields that `--class-field` could name.
+    /// The fields that `class_field` could name.
     pub graph_fields: Vec<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 impl Found {
@@ -64,13 +66,17 @@ impl Found {
         let mut fields = fields.into_iter().peekable();
         if fields.peek().is_some() {
             let fields = listed(fields);
-            self.notes.push(format!("{file}: left unread: {fields}; --weight-field and its like choose fields"));
+            self.notes.push(message![
+                "{file}: left unread: {fields}; ",
+                OptionName::WeightField,
+                " and its like choose fields"
+            ]);
         }
     }
 
     pub fn note_look_alikes<'a>(&mut self, file: &str, what: &str, names: impl Iterator<Item = &'a str>) {
         let note = |pair| format!("{file}: {} count as two {what}; if they are one, spell them alike", listed(pair));
-        self.notes.extend(look_alikes(names).map(note));
+        self.notes.extend(look_alikes(names).map(note).map(Message::from));
     }
 
     pub fn finish(mut self, layout: &Layout, options: &ReadOptions) -> Result<Dataset> {
@@ -101,7 +107,7 @@ impl Found {
         for item in self.graphs.iter_mut().filter(|item| item.built.is_ok() && item.target.is_none()) {
             let problem = format!("gives no class for graph {}", quoted(&item.name));
             if !asked {
-                self.notes.extend(any.then(|| format!("{} {problem}, so no classes are read", layout.path)));
+                self.notes.extend(any.then(|| format!("{} {problem}, so no classes are read", layout.path).into()));
                 return false;
             }
             let file = layout.class_table.as_ref().map_or(&layout.path, |table| &table.file);
@@ -120,11 +126,7 @@ impl Found {
         }
         match readable().find_map(|built| built.one_way.as_deref()).filter(|_| readable().any(|built| built.two_way)) {
             Some(edge) => Err(FileError {
-                problem: format!(
-                    "{}, though other edges do. Pass --directed if edges go one way, or --undirected if each goes \
-                     both ways",
-                    edge.problem
-                ),
+                problem: message![&edge.problem, ", though other edges do. ", ask_for_direction()],
                 ..edge.clone()
             }),
             None => Ok(()),

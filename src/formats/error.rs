@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::message::{Message, message};
+
 /// A file that cannot be read or written, with the place and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -11,14 +13,20 @@ pub struct FileError {
     /// The line, from 1.
     pub line: Option<usize>,
     /// What is wrong, and what to do.
-    pub problem: String,
+    pub problem: Message,
 }
 
 pub(super) type Result<T, E = FileError> = std::result::Result<T, E>;
 
 impl FileError {
-    pub(super) fn new(file: impl fmt::Display, problem: impl fmt::Display) -> Self {
-        Self { file: file.to_string(), line: None, problem: problem.to_string() }
+    /// The place and the problem, with the options that it names as data.
+    pub fn message(&self) -> Message {
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        message![self.file.as_str(), line, ": ", &self.problem]
+    }
+
+    pub(super) fn new(file: impl fmt::Display, problem: impl Into<Message>) -> Self {
+        Self { file: file.to_string(), line: None, problem: problem.into() }
     }
 
     pub(super) fn unreadable(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
@@ -32,10 +40,7 @@ impl FileError {
 
 impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "{}, line {line}: {}", self.file, self.problem),
-            None => write!(f, "{}: {}", self.file, self.problem),
-        }
+        self.message().fmt(f)
     }
 }
 

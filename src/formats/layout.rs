@@ -1,6 +1,5 @@
 //! Recognises a format by names and layout, and finds the files that belong to it.
 
-use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +7,7 @@ use super::ReadOptions;
 use super::error::{FileError, Result, listed};
 use super::readers::looks_like_matrix;
 use super::source::Entry;
+use crate::message::{Message, OptionName, message};
 
 const TABLES: &[&str] = &["csv", "tsv", "tab"];
 const PLAIN_TEXT: &[&str] = &["txt", "dat", "edges", "edgelist"];
@@ -53,7 +53,7 @@ impl Layout {
             () => Self::new(path, format_of_file(&file)?, vec![file]),
         };
         if options.vertex_table.is_some() && layout.format != Format::EdgeTable {
-            return Err(layout.misplaced("--vertex-table", "edge tables"));
+            return Err(layout.misplaced(OptionName::VertexTable, "edge tables"));
         }
         layout.vertex_table = options.vertex_table.as_deref().map(Entry::on_disk).or(layout.vertex_table);
         layout.class_table = options.class_table.as_deref().map(Entry::on_disk).or(layout.class_table);
@@ -119,11 +119,11 @@ impl Layout {
         files.filter_map(Entry::path_on_disk).map(PathBuf::from).collect()
     }
 
-    pub fn error(&self, problem: impl Display) -> FileError {
+    pub fn error(&self, problem: impl Into<Message>) -> FileError {
         FileError::new(&self.path, problem)
     }
 
-    pub fn misplaced(&self, option: &str, scope: &str) -> FileError {
+    pub fn misplaced(&self, option: impl Into<Message>, scope: &str) -> FileError {
         let format = match self.format {
             Format::Tu => "a TU set",
             Format::Ogb => "an OGB set",
@@ -132,7 +132,7 @@ impl Layout {
             Format::Sdf => "SDF",
             Format::GraphMl => "GraphML",
         };
-        self.error(format!("is read as {format}, and {option} applies only to {scope}; leave it out"))
+        self.error(message!["is read as {format}, and ", option, " applies only to {scope}; leave it out"])
     }
 }
 

@@ -5,6 +5,7 @@ use ndarray::Array2;
 use super::error::{FileError, Result};
 use super::{NegativeWeights, ReadOptions};
 use crate::Graph;
+use crate::message::{Message, message};
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -34,10 +35,10 @@ pub(super) fn column<T>(values: impl IntoIterator<Item = T>) -> Array2<T> {
 impl Listing {
     /// `locate` gives the place of an edge or of the whole graph, with its name in the file's terms as the problem.
     pub fn build(self, options: &ReadOptions, locate: impl Fn(Option<usize>) -> FileError) -> Result<Built> {
-        let blame = |edge: Option<usize>, problem: &str| {
+        let blame = |edge: Option<usize>, problem: Message| {
             let place = locate(edge);
             let colon = if edge.is_some() { "" } else { ":" };
-            FileError { problem: format!("{}{colon} {problem}", place.problem), ..place }
+            FileError { problem: message![place.problem, "{colon} ", problem], ..place }
         };
         let mut builder = Graph::builder(self.vertices, self.edges).directed(self.directed == Some(true));
         if let Some(weights) = self.weights {
@@ -49,11 +50,11 @@ impl Listing {
         if let Some(attributes) = self.edge_attributes {
             builder = builder.edge_attributes(attributes);
         }
-        let (graph, directions) = builder.assemble().map_err(|flaw| blame(flaw.edge, &flaw.problem))?;
+        let (graph, directions) = builder.assemble().map_err(|flaw| blame(flaw.edge, flaw.problem))?;
         let one_way = directions.one_way.filter(|_| self.directed.is_none());
         Ok(Built {
             graph: reweighted(Graph { labels: self.labels, attributes: self.attributes, ..graph }, options),
-            one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse"))),
+            one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse".into()))),
             two_way: directions.two_way,
         })
     }

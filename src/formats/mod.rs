@@ -36,6 +36,8 @@ pub use options::{NegativeWeights, ReadOptions};
 pub use output::{Headings, Output, OutputFormat};
 pub use stream::{StreamError, Streamed};
 
+use crate::message::{OptionName, message};
+
 /// Reads a data set from a file, a folder or a zip archive. An option that does not apply to it is refused.
 pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
     read_together([(path.as_ref(), options)]).map(|[data]| data)
@@ -60,11 +62,11 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
     if let Some((last, others)) = sets.split_last_mut() {
         for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(last)) {
-            set.notes.push(format!(
-                "{} shares no vertex label with {}; if one of them spells out element symbols, use --elements",
-                layout.path,
-                layouts[N - 1].path
-            ));
+            let (own, other) = (&layout.path, &layouts[N - 1].path);
+            set.notes.push(message![
+                "{own} shares no vertex label with {other}; if one of them spells out element symbols, use ",
+                OptionName::Elements.switched(true)
+            ]);
         }
     }
     Ok(std::array::from_fn(|index| std::mem::take(&mut sets[index])))

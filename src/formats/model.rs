@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::FileError;
 use crate::config::Options;
 use crate::graph::ArcTable;
+use crate::message::{Message, message};
 use crate::{Error, FeatureMap, Fitted, Graph, KernelBuilder};
 
 const FORMAT: &str = "susan-model";
@@ -189,19 +190,19 @@ impl Model {
 
     /// Like [`read`](Self::read), from any source.
     pub fn read_from(mut reader: impl Read, runtime: KernelBuilder) -> Result<Self, FileError> {
-        let failed = |problem: String| FileError::new("the model", problem);
+        let failed = |problem: Message| FileError::new("the model", problem);
         if runtime.options != Options::default() {
             return Err(failed("fixes the kernel's options; give none beside it".into()));
         }
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes).map_err(|error| FileError::unreadable("the model", error))?;
         let damaged =
-            |cause: &dyn std::fmt::Display| failed(format!("is not a whole susan model ({cause}); save it again"));
+            |cause: &dyn std::fmt::Display| failed(message!["is not a whole susan model ({cause}); save it again"]);
         match serde_json::from_slice(&bytes).map_err(|error| damaged(&error))? {
             Header { format, .. } if format != FORMAT => return Err(damaged(&format!("its format is {format:?}"))),
             Header { version: VERSION, .. } => {}
             Header { version, .. } => {
-                return Err(failed(format!(
+                return Err(failed(message!(
                     "is of version {version}, and this susan reads up to {VERSION}; upgrade it"
                 )));
             }
@@ -214,7 +215,8 @@ impl Model {
             .map(StoredGraph::into_graph)
             .collect::<Result<_, _>>()
             .map_err(|error| damaged(&error))?;
-        let (options, unusable) = (document.options, |error: Error| failed(format!("cannot be used: {error}")));
+        let (options, unusable) =
+            (document.options, |error: Error| failed(message!["cannot be used: ", error.message()]));
         let kernel = KernelBuilder { options: options.clone(), ..runtime }
             .skip_refused(document.skip_refused)
             .build()

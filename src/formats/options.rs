@@ -6,6 +6,7 @@ use super::dataset::Found;
 use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
 use crate::config::choice;
+use crate::message::{Message, OptionName, message};
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -102,27 +103,35 @@ impl ReadOptions {
     /// Refuses what is out of range or applies to none of the inputs, before any is read.
     pub(super) fn check(&self, own: &Layout, all: &[Layout]) -> Result<()> {
         if let Some(threshold) = self.threshold.filter(|threshold| !(0.0..f64::INFINITY).contains(threshold)) {
-            return Err(own.error(format!("--threshold {threshold} is no magnitude; give a finite number from 0")));
+            return Err(own.error(message![
+                OptionName::Threshold.set(threshold),
+                " is no magnitude; give a finite number from 0"
+            ]));
         }
         if self.label_by_id && self.vertex_label_field.is_some() {
-            return Err(own.error("--label-by-id and --vertex-label-field both choose the label; give one"));
+            return Err(own.error(message![
+                OptionName::LabelById,
+                " and ",
+                OptionName::VertexLabelField,
+                " both choose the label; give one"
+            ]));
         }
-        let scopes = [
-            ("--directed", self.directed == Some(true), NOT_SDF),
-            ("--undirected", self.directed == Some(false), NOT_SDF),
-            ("--class-field", self.class_field.is_some(), self.class_scope()),
-            ("--name-field", self.name_field.is_some(), SDF),
-            ("--vertex-label-field", self.vertex_label_field.is_some(), VERTEX_FIELDS),
-            ("--edge-label-field", self.edge_label_field.is_some(), EDGE_FIELDS),
-            ("--weight-field", self.weight_field.is_some(), EDGE_FIELDS),
-            ("--vertex-attribute-fields", !self.vertex_attribute_fields.is_empty(), VERTEX_FIELDS),
-            ("--edge-attribute-fields", !self.edge_attribute_fields.is_empty(), EDGE_FIELDS),
-            ("--label-by-id", self.label_by_id, EDGE_FIELDS),
-            ("--elements", self.elements, VERTEX_FIELDS),
-            ("--threshold", self.threshold.is_some(), WEIGHTS),
-            ("--negative-weights", self.negative_weights.is_some(), WEIGHTS),
-            ("--keep-diagonal", self.keep_diagonal, MATRICES),
-            ("--drop-hydrogens", self.drop_hydrogens, SDF),
+        let scopes: [(Message, bool, Scope); _] = [
+            (OptionName::Directed.switched(true).into(), self.directed == Some(true), NOT_SDF),
+            (OptionName::Directed.switched(false).into(), self.directed == Some(false), NOT_SDF),
+            (OptionName::ClassField.into(), self.class_field.is_some(), self.class_scope()),
+            (OptionName::NameField.into(), self.name_field.is_some(), SDF),
+            (OptionName::VertexLabelField.into(), self.vertex_label_field.is_some(), VERTEX_FIELDS),
+            (OptionName::EdgeLabelField.into(), self.edge_label_field.is_some(), EDGE_FIELDS),
+            (OptionName::WeightField.into(), self.weight_field.is_some(), EDGE_FIELDS),
+            (OptionName::VertexAttributeFields.into(), !self.vertex_attribute_fields.is_empty(), VERTEX_FIELDS),
+            (OptionName::EdgeAttributeFields.into(), !self.edge_attribute_fields.is_empty(), EDGE_FIELDS),
+            (OptionName::LabelById.into(), self.label_by_id, EDGE_FIELDS),
+            (OptionName::Elements.into(), self.elements, VERTEX_FIELDS),
+            (OptionName::Threshold.into(), self.threshold.is_some(), WEIGHTS),
+            (OptionName::NegativeWeights.into(), self.negative_weights.is_some(), WEIGHTS),
+            (OptionName::KeepDiagonal.into(), self.keep_diagonal, MATRICES),
+            (OptionName::DropHydrogens.into(), self.drop_hydrogens, SDF),
         ];
         match scopes.into_iter().find(|(_, given, scope)| *given && !all.iter().any(scope.covers)) {
             Some((option, _, scope)) => Err(own.misplaced(option, scope.described)),
@@ -143,11 +152,20 @@ impl ReadOptions {
         };
         if let Some(field) = self.class_field.as_ref().filter(|_| !all.iter().any(has_it)) {
             let (field, fields) = (quoted(field), listed(&own.graph_fields));
-            return Err(layout.error(format!("has no field {field} for --class-field; it has {fields}")));
+            return Err(layout.error(message![
+                "has no field {field} for ",
+                OptionName::ClassField,
+                "; it has {fields}"
+            ]));
         }
-        let reweighting = self.threshold.map(|_| "--threshold").or(self.negative_weights.map(|_| "--negative-weights"));
+        let reweighting = self
+            .threshold
+            .map(|_| OptionName::Threshold)
+            .or(self.negative_weights.map(|_| OptionName::NegativeWeights));
         match reweighting.filter(|_| readable().all(|built| built.graph.weights.is_none())) {
-            Some(option) => Err(layout.error(format!("has no weights for {option}; name them with --weight-field"))),
+            Some(option) => {
+                Err(layout.error(message!["has no weights for ", option, "; name them with ", OptionName::WeightField]))
+            }
             None => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ use ndarray_npy::WriteNpyExt;
 use rayon::prelude::*;
 
 use super::{Destination, FileError};
+use crate::message::{Message, OptionName, message};
 
 /// Entries that are turned into text at a time.
 const TEXT_BATCH: usize = 1 << 20;
@@ -56,7 +57,7 @@ impl Output {
             _ => {
                 return Err(FileError::new(
                     destination.given.display(),
-                    "name the output .npy, .csv or .libsvm, or give --format",
+                    message!["name the output .npy, .csv or .libsvm, or give ", OptionName::Format],
                 ));
             }
         };
@@ -65,7 +66,7 @@ impl Output {
 
     /// Rounds the values of a .npy file to f32. One outside its range is refused.
     pub fn in_f32(self) -> Result<Self, FileError> {
-        self.require_npy("--dtype f32 is for .npy").map(|()| Self { single: true, ..self })
+        self.require_npy(message![dtype("f32"), " is for .npy"]).map(|()| Self { single: true, ..self })
     }
 
     /// The format.
@@ -78,7 +79,7 @@ impl Output {
         if count == 1 { Ok(()) } else { self.require_npy("holds one matrix; write several values of λ as .npy") }
     }
 
-    pub(super) fn require_npy(&self, problem: &str) -> Result<(), FileError> {
+    pub(super) fn require_npy(&self, problem: impl Into<Message>) -> Result<(), FileError> {
         if self.format == OutputFormat::Npy {
             Ok(())
         } else {
@@ -118,14 +119,23 @@ impl Output {
     }
 }
 
+pub(super) fn dtype(name: &str) -> Message {
+    OptionName::Dtype.chosen(name, name).into()
+}
+
 /// For f32: a value that would overflow, or a whole matrix that would lose its digits.
-pub(super) fn check_range(values: ArrayView3<'_, f64>, single: bool) -> Result<(), String> {
+pub(super) fn check_range(values: ArrayView3<'_, f64>, single: bool) -> Result<(), Message> {
     let largest = |matrix: ArrayView2<'_, f64>| {
         matrix.fold(0.0, |most, value| if value.abs() > most { value.abs() } else { most })
     };
     let unfit = |largest: &f64| *largest != 0.0 && !(1e-30..f32::MAX.into()).contains(largest);
     match values.outer_iter().filter(|_| single).map(largest).find(unfit) {
-        Some(largest) => Err(format!("cannot hold {largest:.1e} as f32; use --dtype f64 or --normalize")),
+        Some(largest) => Err(message![
+            "cannot hold {largest:.1e} as f32; use ",
+            dtype("f64"),
+            " or ",
+            OptionName::Normalize.switched(true)
+        ]),
         None => Ok(()),
     }
 }

@@ -11,6 +11,7 @@ use zip::ZipArchive;
 use super::error::{FileError, Result};
 use super::limits::MAX_FILE_BYTES;
 use super::syntax::Text;
+use crate::message::Message;
 
 /// Levels of subfolders that are searched.
 const DEPTH: usize = 3;
@@ -83,7 +84,7 @@ impl Entry {
         extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension))
     }
 
-    pub fn error(&self, problem: impl std::fmt::Display) -> FileError {
+    pub fn error(&self, problem: impl Into<Message>) -> FileError {
         FileError::new(&self.file, problem)
     }
 

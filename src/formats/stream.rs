@@ -13,8 +13,9 @@ use ndarray::{Array2, ArrayView2, s};
 use sha2::{Digest, Sha256};
 
 use super::model::StoredGraph;
-use super::output::check_range;
+use super::output::{check_range, dtype};
 use super::{FileError, Output};
+use crate::message::{Message, OptionName, message};
 use crate::{Error, Report, Tile, Tiles};
 
 /// NumPy pads its header to a multiple of 64 bytes, and any shape fits in this many.
@@ -32,6 +33,16 @@ pub enum StreamError {
     Kernel(#[from] Error),
     #[error(transparent)]
     File(#[from] FileError),
+}
+
+impl StreamError {
+    /// The cause and the remedy, with the options that they name as data.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Kernel(error) => error.message(),
+            Self::File(error) => error.message(),
+        }
+    }
 }
 
 /// A streamed run that has ended.
@@ -84,7 +95,7 @@ impl Output {
                 let writer = scope.spawn(|| finished.into_iter().try_for_each(|tile| partial.put(&tile, blank)));
                 let computed = tiles.for_each(resumed_tiles, move |tile| {
                     check_range(tile.values.view(), single)
-                        .map_err(|problem| Error::option(crate::OptionName::Dtype, problem))?;
+                        .map_err(|problem| Error::option(OptionName::Dtype, problem))?;
                     // Only a writer that has failed hangs up, and its error comes first.
                     sender.send(tile).map_err(|_| Error::Cancelled)
                 });
@@ -136,9 +147,15 @@ impl Partial {
             let (needed, available) = (needed as f64 / 1e9, available as f64 / 1e9);
             return Err(FileError::new(
                 path.display(),
-                format!(
-                    "needs {needed:.1} GB, and the disk has {available:.1} GB. Use --dtype f32, --rows and --columns, or susan embed"
-                ),
+                message![
+                    "needs {needed:.1} GB, and the disk has {available:.1} GB. Use ",
+                    dtype("f32"),
+                    ", ",
+                    OptionName::Rows,
+                    " and ",
+                    OptionName::Columns,
+                    ", or susan embed"
+                ],
             ));
         }
         let reserved = self.write_at(0, &self.journal(finished_tiles)).and_then(|()| self.file.set_len(needed));

@@ -4,6 +4,7 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::{ArcTable, Graph, label};
 use crate::limits::{MAX_EDGES, MAX_VERTICES};
+use crate::message::{Message, OptionName, message};
 use crate::{Error, Result};
 
 /// An edge list with data for each listed edge. See [`Graph::builder`].
@@ -32,7 +33,7 @@ const IMPLIED: u32 = 1 << 31;
 /// Why a list of edges is no graph. Where there is an `edge`, the problem completes "The edge …".
 pub(crate) struct Flaw {
     pub edge: Option<usize>,
-    pub problem: String,
+    pub problem: Message,
 }
 
 /// How the edges of an undirected graph were listed, loops aside.
@@ -92,13 +93,13 @@ impl GraphBuilder {
     /// its reverse then leaves open what is meant, and is refused.
     pub fn build_symmetric(self) -> Result<Graph> {
         let (graph, directions) = self.assemble().map_err(|flaw| self.error(flaw))?;
-        let problem = "has no reverse. Pass --directed if edges go one way, or --undirected if each goes both ways";
-        directions.one_way.map_or(Ok(graph), |edge| Err(self.error(blame(edge, problem.into()))))
+        let problem = message!["has no reverse. ", ask_for_direction()];
+        directions.one_way.map_or(Ok(graph), |edge| Err(self.error(blame(edge, problem))))
     }
 
     fn error(&self, Flaw { edge, problem }: Flaw) -> Error {
         match edge {
-            Some(at) => Error::InvalidGraph { edge, problem: format!("edge {:?} {problem}", self.edges[at]).into() },
+            Some(at) => Error::InvalidGraph { edge, problem: message![format!("edge {:?} ", self.edges[at]), problem] },
             None => Error::graph(problem),
         }
     }
@@ -166,7 +167,7 @@ impl GraphBuilder {
             let problem = format!(
                 "{vertices} vertices and {edges} edges are past the limits of {MAX_VERTICES} and {MAX_EDGES} a graph"
             );
-            return Err(Flaw { edge: None, problem });
+            return Err(Flaw { edge: None, problem: problem.into() });
         }
         let counts = [
             ("weights", self.weights.as_ref().map(Vec::len)),
@@ -175,7 +176,7 @@ impl GraphBuilder {
         ];
         for (what, count) in counts {
             if let Some(count) = count.filter(|&count| count != edges) {
-                return Err(Flaw { edge: None, problem: format!("{count} {what} were given for {edges} edges") });
+                return Err(Flaw { edge: None, problem: message!["{count} {what} were given for {edges} edges"] });
             }
         }
         if let Some(edge) = self.edges.iter().position(|&(u, v)| u.max(v) >= vertices) {
@@ -195,9 +196,13 @@ impl GraphBuilder {
         match &self.weights {
             Some(weights) if weights[first] != weights[other] => {
                 let (earlier, later) = (first.min(other), first.max(other));
-                let or_directed = if self.edges[first] == self.edges[other] { "" } else { ", or use --directed" };
+                let or_directed = if self.edges[first] == self.edges[other] {
+                    Message::default()
+                } else {
+                    message![", or use ", OptionName::Directed.switched(true)]
+                };
                 let (one, another) = (weights[earlier], weights[later]);
-                Err(blame(later, format!("has two weights, {one} and {another}; keep one{or_directed}")))
+                Err(blame(later, message!["has two weights, {one} and {another}; keep one", or_directed]))
             }
             _ => Ok(()),
         }
@@ -240,8 +245,14 @@ impl GraphBuilder {
     }
 }
 
-fn blame(edge: usize, problem: String) -> Flaw {
-    Flaw { edge: Some(edge), problem }
+/// The remedy for a list in which an edge has no reverse.
+pub(crate) fn ask_for_direction() -> Message {
+    let directed = |on| OptionName::Directed.switched(on);
+    message!["Pass ", directed(true), " if edges go one way, or ", directed(false), " if each goes both ways"]
+}
+
+fn blame(edge: usize, problem: impl Into<Message>) -> Flaw {
+    Flaw { edge: Some(edge), problem: problem.into() }
 }
 
 fn differ<T: PartialEq>(table: &Option<Array2<T>>, first: usize, other: usize) -> bool {

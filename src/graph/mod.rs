@@ -8,6 +8,8 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 pub use builder::GraphBuilder;
+#[cfg(feature = "formats")]
+pub(crate) use builder::ask_for_direction;
 
 use crate::{Error, Result};
 

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod evaluate;
+mod flags;
 
 use std::fs;
 use std::path::{Path, PathBuf};

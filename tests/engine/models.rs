@@ -64,7 +64,7 @@ fn a_damaged_or_later_model_is_refused() {
     assert!(refusal(&VERSION_1[..200]).contains("not a whole susan model"));
     assert!(refusal(&VERSION_1.replace("[[1.0]]", "[[1.0, 2.0]]")).contains("disagree"));
     assert!(refusal(&VERSION_1.replace("\"vertices\": 2", "\"vertices\": 4000000000")).contains("limit"));
-    assert!(refusal(&VERSION_1.replace("[0.1]", "[-0.1]")).contains("--lambda"));
+    assert!(refusal(&VERSION_1.replace("[0.1]", "[-0.1]")).contains("`lambda`"));
     assert!(
         Model::read_from(VERSION_1.as_bytes(), Kernel::builder().lambda(0.2))
             .unwrap_err()

@@ -60,7 +60,7 @@ fn edge_tables() {
         (
             "g,a,b,1\nh,a,b,3\ng,b,a,2\n",
             4,
-            "the edge \"b\", \"a\" has two weights, 1 and 2; keep one, or use --directed",
+            "the edge \"b\", \"a\" has two weights, 1 and 2; keep one, or use `directed = true`",
         ),
         ("g,a,b,0,5\n", 2, "5 columns under 4 headings"),
         ("g,a,b\n", 2, "3 columns under 4 headings"),
@@ -84,14 +84,14 @@ fn edge_tables() {
     assert_refused(&set, "nodes.csv", "graph,node,label\ng,a,\n", Some(2), "no label");
     assert_refused(&set[..1], "classes.csv", "graph,class\ng,1\ng,2\n", Some(3), "two classes");
     assert_refused(&set[..1], "classes.csv", "graph,class\nG,1\n", None, "no class for graph \"g\"");
-    assert_refused(&set[..1], "classes.csv", "graph,age,sex\ng,1,f\n", Some(1), "--class-field");
+    assert_refused(&set[..1], "classes.csv", "graph,age,sex\ng,1,f\n", Some(1), "`class_field`");
 }
 
 #[test]
 fn matrices() {
     let set = [("a.csv", "x,y\n0,1\n1,0\n")];
     for (text, line, says) in [
-        ("0,1\n2,0\n", Some(1), "1 at [0, 1] and 2 at [1, 0], counting from 0. Pass --directed"),
+        ("0,1\n2,0\n", Some(1), "1 at [0, 1] and 2 at [1, 0], counting from 0. Pass `directed = true`"),
         ("\",\n", Some(1), "never closed"),
         ("0,1\nnan,0\n", Some(2), "NaN at [1, 0]"),
         ("0,5,2\n5,0,3\n", Some(2), "is square"),

@@ -19,7 +19,7 @@ fn the_diagonal_is_dropped_whatever_it_holds() {
     assert_eq!(edges_of(",0.5,-2\n0.5,1,0\n-2,0,1\n", |_| {}), [(0, 1, 0.5), (0, 2, -2.0)]);
     assert_eq!(edges_of("1,2\n2,0\n", |o| o.keep_diagonal = true), [(0, 0, 1.0), (0, 1, 2.0)]);
     let refusal = Folder::with(&[("m.csv", "inf,2\n2,0\n")]).read("", &options(|o| o.keep_diagonal = true));
-    assert_says(refusal.unwrap_err(), &["line 1", "--keep-diagonal"]);
+    assert_says(refusal.unwrap_err(), &["line 1", "`keep_diagonal`"]);
 }
 
 #[test]

@@ -42,7 +42,10 @@ fn tu_sets_have_their_published_sizes() {
         }
     }
     assert_eq!(read(folder.join("signed")).graphs.len(), 4);
-    assert_says(formats::read(folder.join("arrows"), &options(|_| {})).unwrap_err(), &["--directed", "--undirected"]);
+    assert_says(
+        formats::read(folder.join("arrows"), &options(|_| {})).unwrap_err(),
+        &["`directed = true`", "`directed = false`"],
+    );
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn fields_can_be_chosen_and_the_rest_are_noted() {
         ("edges.tsv", "graph\tfrom\tto\tFA\tkind\tlength\tgroup\ng\ta\tb\t0.5\tU fibre\t7\till\n"),
         ("nodes.tsv", "graph\tid\tatom\tx\ty\ng\ta\tCl\t1\t2\ng\tb\tC\t3\t4\n"),
     ]);
-    assert_says(&folder.data().notes[0], &["\"FA\", \"kind\"", "--weight-field"]);
+    assert_says(&folder.data().notes[0], &["\"FA\", \"kind\"", "`weight_field`"]);
     let data = folder.data_with(|o| {
         (o.weight_field, o.edge_label_field) = (Some("fa".into()), Some("kind".into()));
         (o.vertex_label_field, o.class_field, o.elements) = (Some("atom".into()), Some("group".into()), true);
@@ -53,7 +53,10 @@ fn edges_listed_once_twice_or_repeatedly_count_once_and_a_mixture_is_ambiguous()
             assert_eq!(edges(&folder(listed).data().graphs[0]), path);
         }
         let mixed = folder("1,2\n2,1\n2,3\n");
-        assert_says(mixed.read("", &options(|_| {})).unwrap_err(), &[line, "no reverse", "--directed", "--undirected"]);
+        assert_says(
+            mixed.read("", &options(|_| {})).unwrap_err(),
+            &[line, "no reverse", "`directed = true`", "`directed = false`"],
+        );
         assert_eq!(edges(&mixed.data_with(|o| o.directed = Some(false)).graphs[0]), path);
         assert_eq!(edges(&mixed.data_with(|o| o.directed = Some(true)).graphs[0]), [path[0], (1, 0, 1.0), path[1]]);
     }
@@ -85,7 +88,7 @@ fn names_that_look_alike_are_kept_apart_and_noted() {
         let text = format!("graph,source,target,label\ncafé,1,2,café\n{other},1,2,{other}\n");
         let data = Folder::with(&[("edges.csv", &text)]).data();
         assert_eq!(names(&data), ["café", other]);
-        assert_says(data.notes.concat(), &["two graphs", "two labels"]);
+        assert_says(data.notes.iter().map(ToString::to_string).collect::<String>(), &["two graphs", "two labels"]);
     }
 }
 

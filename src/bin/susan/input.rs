@@ -93,6 +93,6 @@ impl Arguments {
 /// Reads the sets, and passes on their notes.
 pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Result<[Dataset; N], Failure> {
     let sets = formats::read_together(inputs)?;
-    sets.iter().flat_map(|set| &set.notes).for_each(|note| terminal::say(format_args!("note: {note}")));
+    sets.iter().flat_map(|set| &set.notes).for_each(terminal::note);
     Ok(sets)
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat};
 use susan_kernel::{Error, Graph, Kernel, KernelBuilder, Refusal, Report, Settings};
 
-use crate::{Failure, input, kernel, terminal};
+use crate::{Failure, flags, input, kernel, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum OnRefusal {
@@ -126,7 +126,8 @@ impl<'a> Job<'a> {
                     .map(|[data, against]| (data, Some(against)))?
             }
         };
-        let notes = data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).cloned().collect();
+        let notes =
+            data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).map(flags::spelled).collect();
         terminal::protect(&outputs, data.files.iter().chain(against.iter().flat_map(|against| &against.files)))?;
         let written = arguments.output.as_ref().or(plot).cloned().unwrap_or_default();
         Ok((
@@ -156,7 +157,7 @@ impl<'a> Job<'a> {
     pub fn fit<T>(&self, fit: impl FnOnce(&Kernel, &[Graph]) -> Result<T, Error>) -> Result<T, Failure> {
         fit(&self.builder.clone().build()?, &self.fitted_set().graphs).map_err(|error| match error {
             Error::UnsuitableGraph { .. } | Error::Diverges { .. } if self.skips_refused() => {
-                format!("{error}. Every other graph of its set is refused too").into()
+                flags::spelled(&error.message().then(". Every other graph of its set is refused too")).into()
             }
             error => error.into(),
         })
@@ -180,7 +181,8 @@ impl<'a> Job<'a> {
         if let ([first, others @ ..], OnRefusal::Fail) = (new, self.arguments.on_refusal) {
             let others =
                 if others.is_empty() { String::new() } else { format!(" ({} more graphs are refused)", others.len()) };
-            return Err(format!("{}{others}. --on-refusal skip computes the other rows", first.error).into());
+            let first = flags::spelled(&first.error.message());
+            return Err(format!("{first}{others}. --on-refusal skip computes the other rows").into());
         }
         let sets = match (&self.against, &self.arguments.model) {
             (Some(against), _) => vec![("DATA", Some(&self.data), new), ("DATA2", Some(against), fitted)],
@@ -189,9 +191,9 @@ impl<'a> Job<'a> {
         };
         for (set, data, refused) in sets {
             let unreadable =
-                data.iter().flat_map(|data| &data.unreadable).map(|graph| (graph.index, graph.error.to_string()));
+                data.iter().flat_map(|data| &data.unreadable).map(|graph| (graph.index, graph.error.message()));
             let reasons: BTreeMap<_, _> =
-                refused.iter().map(|graph| (graph.index, graph.error.to_string())).chain(unreadable).collect();
+                refused.iter().map(|graph| (graph.index, graph.error.message())).chain(unreadable).collect();
             let name = |index: usize| {
                 data.and_then(|data| data.graphs[index].name()).map_or_else(|| index.to_string(), str::to_owned)
             };
@@ -199,7 +201,7 @@ impl<'a> Job<'a> {
                 set,
                 index,
                 name: name(index),
-                reason,
+                reason: flags::spelled(&reason),
             }));
         }
         Ok(())
@@ -253,7 +255,7 @@ impl<'a> Job<'a> {
                 terminal::say(format_args!("  skipped   {:?} of {}: {}", graph.name, graph.set, graph.reason));
             }
         }
-        report.cautions.iter().for_each(|caution| terminal::say(format_args!("note: {caution}")));
+        report.cautions.iter().for_each(|caution| terminal::note(&caution.message()));
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use susan_kernel::{
     Verify, VertexKernel,
 };
 
-use crate::Failure;
+use crate::{Failure, flags};
 
 /// The options that shape the operator W, and so its spectral radius.
 #[derive(clap::Args)]
@@ -25,13 +25,13 @@ pub struct Operator {
     #[arg(long, value_name = "S1,S2,…", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true)]
     shape: Option<Vec<f64>>,
     /// A kernel on the vertices' labels or attributes, on top of the band
-    #[arg(long, value_name = "delta|linear|rbf:γ")]
+    #[arg(long, value_name = "delta|linear|rbf:γ", value_parser = flags::parse::<VertexKernel>)]
     vertex_kernel: Option<VertexKernel>,
     /// A kernel on the edges' labels or attributes
     #[arg(long)]
     edge_kernel: Option<EdgeKernel>,
     /// The column of the edge attributes that holds the weight, from 0 [default: given, the file's own weights]
-    #[arg(long, value_name = "COLUMN|given|none")]
+    #[arg(long, value_name = "COLUMN|given|none", value_parser = flags::parse::<EdgeWeight>)]
     edge_weight: Option<EdgeWeight>,
     /// The matrix that stands for a graph [default: adjacency]
     #[arg(long)]

@@ -3,6 +3,7 @@
 mod devices;
 mod embed;
 mod evaluate;
+mod flags;
 mod gram;
 mod info;
 mod input;
@@ -57,7 +58,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            terminal::say(format_args!("error: {failure}"));
+            terminal::say(format_args!("error: {}", flags::of_failure(&failure)));
             ExitCode::FAILURE
         }
     }

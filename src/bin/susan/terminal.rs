@@ -6,14 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use susan_kernel::Monitor;
 use susan_kernel::formats::Destination;
+use susan_kernel::{Message, Monitor};
 
-use crate::Failure;
+use crate::{Failure, flags};
 
 /// A message on standard error. If nobody is listening, that is no reason to fail.
 pub fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn note(message: &Message) {
+    say(format_args!("note: {}", flags::spelled(message)));
 }
 
 /// A result on standard output, whose reader may stop early, as `head` does.

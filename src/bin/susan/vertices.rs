@@ -6,7 +6,7 @@ use susan_kernel::formats::{Headings, Output, OutputFormat};
 use susan_kernel::ndarray::Axis;
 use susan_kernel::{EdgeWeight, Error, GraphId, Laplacian, VertexSimilarity};
 
-use crate::{Failure, input, terminal};
+use crate::{Failure, flags, input, terminal};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
@@ -49,7 +49,7 @@ pub struct Arguments {
     #[arg(long)]
     normalized: bool,
     /// The column of the edge attributes that holds the weight, from 0
-    #[arg(long, value_name = "COLUMN|given|none", default_value = "given")]
+    #[arg(long, value_name = "COLUMN|given|none", default_value = "given", value_parser = flags::parse::<EdgeWeight>)]
     edge_weight: EdgeWeight,
     #[command(flatten)]
     input: input::Arguments,

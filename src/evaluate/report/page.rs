@@ -28,7 +28,7 @@ impl Evaluation {
                 body {
                     h1 { (title) }
                     p { (self.description()) "." }
-                    @for caution in &self.cautions { p.note { "Note: " (caution) "." } }
+                    @for caution in &self.caution_texts { p.note { "Note: " (caution) "." } }
                     h2 { "Test " (self.metric.title()) " by kernel" }
                     p.note { "Each small dot is a split, and the bar is the mean ± one deviation. The dashed line is the " (self.baseline_name()) "." }
                     div.scrolls { (charts::scores(self)) }

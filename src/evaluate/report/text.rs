@@ -68,7 +68,7 @@ impl KernelOutcome {
         }
         for alike in self.left_out.chunk_by(|a, b| a.lambdas == b.lambdas && a.bound.is_some() == b.bound.is_some()) {
             let bounds = alike.iter().filter_map(|left_out| left_out.bound);
-            let why = bounds.reduce(f64::max).map_or(alike[0].reason.clone(), |bound| {
+            let why = bounds.reduce(f64::max).map_or(alike[0].reason.to_string(), |bound| {
                 format!("the series diverges from {} on", number(round_down(bound, 4)))
             });
             let (lambdas, bandwidths) =

@@ -7,6 +7,7 @@ use crate::formats::error::{Result, listed, quoted};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::{Header, Records, field};
+use crate::message::{Message, OptionName, message};
 
 /// A table of graphs' names and their classes.
 #[derive(Default)]
@@ -53,7 +54,9 @@ fn columns(header: &mut Header, options: &ReadOptions) -> Result<(usize, usize)>
         (None, [only]) => header.column(&field::OWN_CLASS, Some(only))?,
         (class, _) => class,
     };
-    let missing = || format!("has no column \"class\"; choose among {} with --class-field", listed(header.unused()));
+    let missing = || {
+        message!["has no column \"class\"; choose among ", listed(header.unused()), " with ", OptionName::ClassField]
+    };
     Ok((name, class.ok_or_else(|| header.error(missing()))?))
 }
 
@@ -73,7 +76,7 @@ pub(super) fn expect_one_class(graph: &str, earlier: &str, later: &str) -> Resul
 
 /// A line for each graph and no header, as TU and OGB sets have it. Of several columns none is the class
 /// unless one is chosen.
-pub(super) fn by_line(file: &Entry, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<Option<String>>> {
+pub(super) fn by_line(file: &Entry, options: &ReadOptions, notes: &mut Vec<Message>) -> Result<Vec<Option<String>>> {
     let mut rows: Vec<(usize, String)> = Vec::new();
     file.text(|text| {
         text.each_line(|number, line| {
@@ -89,10 +92,15 @@ pub(super) fn by_line(file: &Entry, options: &ReadOptions, notes: &mut Vec<Strin
     rows.retain(|(_, line)| width > 1 || line.is_empty() || !line.trim_matches(separators).is_empty());
     let column = match options.class_column() {
         Some(column) if column >= width => {
-            return Err(file.error(format!("has {width} columns, which --class-field counts from 0")));
+            return Err(file.error(message!["has {width} columns, which ", OptionName::ClassField, " counts from 0"]));
         }
         None if width > 1 => {
-            notes.push(format!("{} has {width} columns; --class-field N takes column N as the class", file.file));
+            notes.push(message![
+                file.file.as_str(),
+                " has {width} columns; ",
+                OptionName::ClassField.set("N"),
+                " takes column N as the class"
+            ]);
             return Ok(vec![None; rows.len()]);
         }
         column => column.unwrap_or(0),

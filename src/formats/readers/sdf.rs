@@ -10,6 +10,7 @@ use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
 use crate::formats::source::Entry;
 use crate::formats::syntax::{cell, field};
+use crate::message::{Message, message};
 
 /// Records that are held as text at a time.
 const BATCH: usize = 4096;
@@ -82,7 +83,7 @@ impl Record<'_> {
     }
 
     /// `line` counts from 0 within the record.
-    fn error(&self, line: usize, problem: impl std::fmt::Display) -> FileError {
+    fn error(&self, line: usize, problem: impl Into<Message>) -> FileError {
         self.file.error(problem).at(self.first_line + line)
     }
 
@@ -99,7 +100,7 @@ impl Record<'_> {
             Ok(chosen) => {
                 Item { name: chosen.and_then(value).unwrap_or(name), target, built: self.graph(&molecule, options) }
             }
-            Err(problem) => Item { name, target, built: Err(self.error(0, format!("the molecule {problem}"))) },
+            Err(problem) => Item { name, target, built: Err(self.error(0, message!["the molecule ", problem])) },
         }
     }
 

@@ -44,8 +44,9 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
     if let Some((file, last)) =
         classes.zip(vertices.ids.values.iter().max()).filter(|(_, last)| count > **last as usize)
     {
-        notes
-            .push(format!("{} has {count} classes, so the graphs after {last} count as having no vertices", file.file));
+        notes.push(
+            format!("{} has {count} classes, so the graphs after {last} count as having no vertices", file.file).into(),
+        );
     }
     let (vertex_rows, places) = group_vertices(&vertices.ids, count);
     let set = Set { edge_rows: group_edges(&edges.ids, &vertices.ids.values)?, vertices, edges, places, vertex_rows };

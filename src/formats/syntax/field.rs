@@ -1,38 +1,39 @@
 //! Finds the column, key or data item that plays a role, by its usual names or the one that the user gives.
 
 use crate::formats::error::{listed, quoted};
+use crate::message::{Message, OptionName, message};
 
 pub(crate) struct Role {
     /// The option that chooses another field, if there is one.
-    option: &'static str,
+    option: Option<OptionName>,
     /// Most telling first. Case and punctuation do not count.
     pub names: &'static [&'static str],
 }
 
-const fn role(option: &'static str, names: &'static [&'static str]) -> Role {
+const fn role(option: Option<OptionName>, names: &'static [&'static str]) -> Role {
     Role { option, names }
 }
 
 pub(crate) const GRAPH: Role =
-    role("", &["graph", "graphid", "graphname", "gid", "molecule", "moleculeid", "subject", "subjectid", "network"]);
-pub(crate) const SOURCE: Role = role("", &["source", "sourceid", "src", "from", "u", "node1", "vertex1"]);
+    role(None, &["graph", "graphid", "graphname", "gid", "molecule", "moleculeid", "subject", "subjectid", "network"]);
+pub(crate) const SOURCE: Role = role(None, &["source", "sourceid", "src", "from", "u", "node1", "vertex1"]);
 pub(crate) const TARGET: Role =
-    role("", &["target", "targetid", "dst", "dest", "destination", "to", "v", "node2", "vertex2"]);
-pub(crate) const VERTEX: Role = role("", &["vertex", "vertexid", "node", "nodeid", "id", "name"]);
+    role(None, &["target", "targetid", "dst", "dest", "destination", "to", "v", "node2", "vertex2"]);
+pub(crate) const VERTEX: Role = role(None, &["vertex", "vertexid", "node", "nodeid", "id", "name"]);
 /// In a class table, which describes nothing but graphs.
-pub(crate) const OWN_NAME: Role = role("", &["participantid", "id", "name", "file", "filename"]);
-pub(crate) const WEIGHT: Role = role("--weight-field", &["weight", "edgeweight", "weights"]);
-pub(crate) const EDGE_LABEL: Role = role("--edge-label-field", &["edgelabel", "label", "bond", "bondtype"]);
+pub(crate) const OWN_NAME: Role = role(None, &["participantid", "id", "name", "file", "filename"]);
+pub(crate) const WEIGHT: Role = role(Some(OptionName::WeightField), &["weight", "edgeweight", "weights"]);
+pub(crate) const EDGE_LABEL: Role = role(Some(OptionName::EdgeLabelField), &["edgelabel", "label", "bond", "bondtype"]);
 pub(crate) const VERTEX_LABEL: Role =
-    role("--vertex-label-field", &["vertexlabel", "nodelabel", "label", "element", "region"]);
+    role(Some(OptionName::VertexLabelField), &["vertexlabel", "nodelabel", "label", "element", "region"]);
 /// Among fields that may describe edges.
-pub(crate) const CLASS: Role = role("--class-field", &["class", "graphclass", "graphlabel"]);
+pub(crate) const CLASS: Role = role(Some(OptionName::ClassField), &["class", "graphclass", "graphlabel"]);
 /// Among fields that describe the graph.
 pub(crate) const OWN_CLASS: Role =
-    role("--class-field", &["class", "graphclass", "graphlabel", "label", "target", "y"]);
-pub(crate) const NAME: Role = role("--name-field", &[]);
-pub(crate) const VERTEX_ATTRIBUTE: Role = role("--vertex-attribute-fields", &[]);
-pub(crate) const EDGE_ATTRIBUTE: Role = role("--edge-attribute-fields", &[]);
+    role(Some(OptionName::ClassField), &["class", "graphclass", "graphlabel", "label", "target", "y"]);
+pub(crate) const NAME: Role = role(Some(OptionName::NameField), &[]);
+pub(crate) const VERTEX_ATTRIBUTE: Role = role(Some(OptionName::VertexAttributeFields), &[]);
+pub(crate) const EDGE_ATTRIBUTE: Role = role(Some(OptionName::EdgeAttributeFields), &[]);
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
@@ -53,11 +54,12 @@ impl Role {
     }
 
     /// Like [`position`](Self::position), but a chosen field must be there.
-    pub fn find(&self, chosen: Option<&str>, fields: &[impl AsRef<str>]) -> Result<Option<usize>, String> {
+    pub fn find(&self, chosen: Option<&str>, fields: &[impl AsRef<str>]) -> Result<Option<usize>, Message> {
         match (self.position(chosen, fields), chosen) {
             (None, Some(name)) => {
                 let fields = listed(fields.iter().map(AsRef::as_ref));
-                Err(format!("has no field {} for {}; it has {fields}", quoted(name), self.option))
+                let purpose = self.option.map(|option| message![" for ", option]).unwrap_or_default();
+                Err(message!["has no field ", quoted(name), purpose, "; it has {fields}"])
             }
             (position, _) => Ok(position),
         }

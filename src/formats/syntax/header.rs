@@ -6,6 +6,7 @@ use super::field::{self, Role};
 use super::records::dialect;
 use super::{Records, Text, cell};
 use crate::formats::error::{FileError, Result, listed, quoted};
+use crate::message::Message;
 
 /// Lines within which the header must stand, below a title or comments.
 const HEADER_WITHIN: usize = 30;
@@ -93,7 +94,7 @@ impl Header {
         unused.map(|(heading, _)| heading.clone()).collect()
     }
 
-    pub fn error(&self, problem: String) -> FileError {
+    pub fn error(&self, problem: impl Into<Message>) -> FileError {
         FileError::new(&self.file, problem).at(self.line)
     }
 

@@ -1,7 +1,6 @@
 //! Files of bare numbers, one row a line, as TU and OGB sets have them.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::io::BufRead;
 
 use ndarray::Array2;
@@ -10,6 +9,7 @@ use super::cell::{self, Reals};
 use super::{LineNumbers, Text};
 use crate::formats::error::{FileError, Result};
 use crate::formats::source::Entry;
+use crate::message::Message;
 
 /// Any number of up to this many digits fits every [`Number`].
 const SAFE_DIGITS: usize = 9;
@@ -155,7 +155,7 @@ impl<T: Number> Numbers<T> {
         if !self.flaws.is_empty()
             && let Some((&row, problem)) = rows.iter().find_map(|row| self.flaws.get_key_value(row))
         {
-            return Err(self.error_at(row, problem));
+            return Err(self.error_at(row, problem.as_str()));
         }
         let mut values = Vec::with_capacity(rows.len() * self.width);
         for run in rows.chunk_by(|row, next| row + 1 == *next) {
@@ -170,7 +170,7 @@ impl<T> Numbers<T> {
         self.lines.len()
     }
 
-    pub fn error_at(&self, row: usize, problem: impl Display) -> FileError {
+    pub fn error_at(&self, row: usize, problem: impl Into<Message>) -> FileError {
         FileError::new(&self.file, problem).at(self.lines.of(row))
     }
 

@@ -4,6 +4,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 
 use super::{Text, cell};
 use crate::formats::error::{FileError, Result};
+use crate::message::Message;
 
 pub(crate) struct Records<'a> {
     pub file: &'a str,
@@ -75,7 +76,7 @@ impl<'a> Records<'a> {
         (0..self.width()).map(|column| self.cell(column))
     }
 
-    pub fn error(&self, problem: impl std::fmt::Display) -> FileError {
+    pub fn error(&self, problem: impl Into<Message>) -> FileError {
         FileError::new(self.file, problem).at(self.line)
     }
 }

@@ -11,7 +11,7 @@ use susan_kernel::formats;
 
 use self::kernels::Recipe;
 use crate::spelling::Given;
-use crate::{Failure, input, kernel, terminal};
+use crate::{Failure, flags, input, kernel, terminal};
 
 #[derive(clap::Args)]
 #[command(
@@ -117,8 +117,8 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
         data.targets.as_ref().ok_or_else(|| format!("{path} has no classes; give --class-table or --class-field"))?;
     let task = arguments.protocol.task.or(arguments.protocol.metric.map(Metric::task));
     let source = arguments.input.options().class_table.unwrap_or_else(|| arguments.data.clone());
-    let targets =
-        Targets::parse(&data.graphs, texts, task).map_err(|error| format!("{}: {error}", source.display()))?;
+    let targets = Targets::parse(&data.graphs, texts, task)
+        .map_err(|error| format!("{}: {}", source.display(), flags::spelled(&error.message())))?;
 
     let labelled = data.graphs.iter().any(|graph| graph.labels().is_some());
     let recipes: Vec<Recipe> = recipes.into_iter().flat_map(|recipe| recipe.by_attribute(labelled)).collect();
@@ -130,7 +130,7 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
     let (bar, mut protocol);
     protocol = arguments.protocol.protocol();
     (bar, protocol.monitor) = terminal::progress("{percent}%");
-    let mut evaluation = evaluate(&data.graphs, &targets, &contenders, &protocol)?;
+    let mut evaluation = evaluate(&data.graphs, &targets, &contenders, &protocol)?.spelled(flags::flag);
     bar.finish_and_clear();
     let input = Given::all::<input::Arguments>(matches);
     for (recipe, outcome) in recipes.iter().zip(&mut evaluation.kernels) {
@@ -141,12 +141,12 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
     if arguments.json {
         let mut json = serde_json::to_value(&evaluation)?;
         json["seconds"] = began.elapsed().as_secs_f64().into();
-        json["notes"] = data.notes.clone().into();
+        json["notes"] = data.notes.iter().map(flags::spelled).collect();
         terminal::print(format_args!("{json:#}"))?;
     } else {
         terminal::print(&evaluation)?;
     }
-    evaluation.cautions.iter().for_each(|caution| terminal::say(format_args!("note: {caution}")));
+    evaluation.cautions.iter().for_each(|caution| terminal::note(&caution.message()));
     if let Some(destination) = report {
         let title = arguments.data.file_name().map_or_else(|| path.to_string(), |name| name.display().to_string());
         destination.write(|file| file.write_all(evaluation.html(&title).as_bytes()))?;

@@ -50,7 +50,7 @@ pub(super) fn read(layout: &Layout, classes: Option<&Classes>, options: &ReadOpt
     let is_empty = |item: &&Item| item.built.as_ref().is_ok_and(|built| built.graph.vertex_count() == 0);
     let empty: Vec<&String> = found.graphs.iter().filter(is_empty).map(|item| &item.name).collect();
     if !empty.is_empty() {
-        found.notes.push(format!("only the class table lists {}, so these have no vertices", listed(empty)));
+        found.notes.push(format!("only the class table lists {}, so these have no vertices", listed(empty)).into());
     }
     Ok(Found { graph_fields: set.edges.columns.header.headings, ..found })
 }

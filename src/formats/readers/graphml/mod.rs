@@ -17,6 +17,7 @@ use crate::formats::listing::{Built, Listing, column};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::field::{self, Role};
+use crate::message::Message;
 
 /// The graphs of one file, and the names of its keys.
 #[derive(Default)]
@@ -112,7 +113,7 @@ struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    fn find(keys: &'a [Key], domain: &str, role: &Role, chosen: Option<&str>) -> Result<Option<Self>, String> {
+    fn find(keys: &'a [Key], domain: &str, role: &Role, chosen: Option<&str>) -> Result<Option<Self>, Message> {
         let names = names(keys, domain);
         Ok(role.find(chosen, &names)?.map(|at| {
             let own: Vec<usize> =
@@ -173,7 +174,7 @@ struct Meanings<'a> {
 }
 
 impl<'a> Meanings<'a> {
-    fn of(keys: &'a [Key], options: &ReadOptions) -> Result<Self, String> {
+    fn of(keys: &'a [Key], options: &ReadOptions) -> Result<Self, Message> {
         let one = |domain, role, chosen: &Option<String>| Field::find(keys, domain, role, chosen.as_deref());
         let many = |domain, role, chosen: &[String]| {
             chosen

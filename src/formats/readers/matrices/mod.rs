@@ -13,6 +13,8 @@ use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
 use crate::formats::source::Entry;
+use crate::graph::ask_for_direction;
+use crate::message::{Message, OptionName, message};
 
 /// Mirrored entries that differ by at most this share of the largest weight differ by rounding.
 const ROUNDING: f64 = 1e-5;
@@ -36,7 +38,7 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         let (path, first, other) = (&layout.path, quoted(first), quoted(other));
         found
             .notes
-            .push(format!("{path}: {first} has {size} regions and {other} has {other_size}; they match by index"));
+            .push(message!["{path}: {first} has {size} regions and {other} has {other_size}; they match by index"]);
     }
     Ok(found)
 }
@@ -84,16 +86,17 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
 }
 
 fn graph(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
-    let blame = |row: usize, problem: String| {
+    let blame = |row: usize, problem: Message| {
         let place = locate(Some(row));
-        FileError { problem: format!("{} {problem}", place.problem), ..place }
+        FileError { problem: message![place.problem, " ", problem], ..place }
     };
     let entries = || matrix.indexed_iter().filter(|((u, v), _)| u != v || options.keep_diagonal);
     if let Some(((u, v), value)) = entries().find(|(_, value)| !value.is_finite()) {
-        let remedy = if u == v { "leave out --keep-diagonal" } else { "write 0 for no edge" };
+        let remedy =
+            if u == v { message!["leave out ", OptionName::KeepDiagonal] } else { "write 0 for no edge".into() };
         return Err(blame(
             u,
-            format!("has {value} at [{u}, {v}], counting from 0; weights must be finite, so {remedy}"),
+            message!["has {value} at [{u}, {v}], counting from 0; weights must be finite, so ", remedy],
         ));
     }
     let (mut edges, mut weights) = (Vec::new(), Vec::new());
@@ -108,17 +111,18 @@ fn graph(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Res
             mirrored if fills_in && (value == 0.0 || mirrored == 0.0) => value + mirrored,
             mirrored if (value - mirrored).abs() <= slack => value.midpoint(mirrored),
             mirrored => {
-                let other = if value == 0.0 || mirrored == 0.0 {
-                    "--undirected if each goes both ways"
-                } else {
-                    "symmetrise it"
+                let remedy = match value == 0.0 || mirrored == 0.0 {
+                    true => ask_for_direction(),
+                    false => {
+                        message!["Pass ", OptionName::Directed.switched(true), " if edges go one way, or symmetrise it"]
+                    }
                 };
                 return Err(blame(
                     u,
-                    format!(
-                        "is not symmetric: it has {value} at [{u}, {v}] and {mirrored} at [{v}, {u}], counting from 0. \
-                         Pass --directed if edges go one way, or {other}"
-                    ),
+                    message![
+                        "is not symmetric: it has {value} at [{u}, {v}] and {mirrored} at [{v}, {u}], counting from 0. ",
+                        remedy
+                    ],
                 ));
             }
         };
