@@ -25,6 +25,7 @@
 //! | `gpu` (default) | the wgpu backend and `Gpu` |
 //! | `formats` | reading data sets, writing matrices and saving models, with `serde` |
 //! | `serde` | `Serialize` for reports |
+//! | `petgraph` | `Graph::from_petgraph` |
 //! | `evaluate` | model selection and scoring, and heat maps |
 //! | `cli` (default) | the `susan` binary, with `evaluate` and `formats` |
 
@@ -61,6 +62,8 @@ pub use config::{
 pub use error::{Error, GraphId, Result};
 pub use features::{FeatureMap, Features};
 pub use fitted::{Computed, Fitted, PerLambda, Refusal};
+#[cfg(feature = "petgraph")]
+pub use graph::PetgraphBuilder;
 pub use graph::label::code as label_code;
 pub use graph::{Graph, GraphBuilder};
 pub use kernel::Kernel;

@@ -1,7 +1,6 @@
 //! Graphs, from arrays and from files.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use pyo3::exceptions::PyValueError;
@@ -15,11 +14,11 @@ use crate::{errors, run};
 
 #[pyclass(frozen, eq, from_py_object, module = "susan_kernel._native")]
 #[derive(Clone, PartialEq)]
-pub struct Graph(Arc<susan_kernel::Graph>);
+pub struct Graph(susan_kernel::Graph);
 
 /// As the library takes them.
-pub fn unshared(graphs: &[Graph]) -> Vec<susan_kernel::Graph> {
-    graphs.iter().map(|graph| (*graph.0).clone()).collect()
+pub fn unwrapped(graphs: Vec<Graph>) -> Vec<susan_kernel::Graph> {
+    graphs.into_iter().map(|graph| graph.0).collect()
 }
 
 type Reals<'py> = Option<PyReadonlyArray1<'py, f64>>;
@@ -57,18 +56,16 @@ impl Graph {
             graph = start.iter().try_fold(graph, |graph, weights| graph.with_start(weights.as_array().to_vec()))?;
             stop.iter().try_fold(graph, |graph, weights| graph.with_stop(weights.as_array().to_vec()))
         };
-        build().map(|graph| Self(graph.into())).map_err(errors::of_kernel)
+        build().map(Self).map_err(errors::of_kernel)
     }
 
     #[staticmethod]
     fn from_json(text: &str) -> PyResult<Self> {
-        serde_json::from_str(text)
-            .map(|graph| Self(Arc::new(graph)))
-            .map_err(|error| PyValueError::new_err(error.to_string()))
+        serde_json::from_str(text).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
     fn to_json(&self) -> PyResult<String> {
-        serde_json::to_string(&*self.0).map_err(|error| PyValueError::new_err(error.to_string()))
+        serde_json::to_string(&self.0).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
     fn name(&self) -> Option<&str> {
@@ -110,7 +107,7 @@ pub fn read(py: Python<'_>, path: PathBuf, options: &Bound<'_, PyDict>) -> PyRes
     let data = run::run(py, &pool, None, move |_| formats::read(path, &options))?.map_err(errors::of_file)?;
     let unreadable = data.unreadable.iter().map(|graph| (graph.index, spelled(&graph.error.message()))).collect();
     Ok((
-        data.graphs.into_iter().map(|graph| Graph(graph.into())).collect(),
+        data.graphs.into_iter().map(Graph).collect(),
         data.targets,
         unreadable,
         data.notes.iter().map(spelled).collect(),

@@ -11,7 +11,7 @@ use susan_kernel::ndarray::{Array, Dimension};
 use susan_kernel::{Computed, Features, Fitted, Refusal, Report, formats};
 
 use crate::errors;
-use crate::graph::{Graph, unshared};
+use crate::graph::{Graph, unwrapped};
 use crate::keywords::spelled;
 use crate::options::Given;
 use crate::run::{pool, run};
@@ -90,7 +90,7 @@ impl Model {
     fn fit(py: Python<'_>, graphs: Vec<Graph>, options: &Bound<'_, PyDict>) -> PyResult<(Self, Vec<PyErr>)> {
         let pool = pool(Given(options).count("threads")?)?;
         let builder = Given(options).kernel()?.thread_pool(pool.clone());
-        let fitted = run(py, &pool, None, move |monitor| builder.monitor(monitor).build()?.fit(&unshared(&graphs)))?;
+        let fitted = run(py, &pool, None, move |monitor| builder.monitor(monitor).build()?.fit(&unwrapped(graphs)))?;
         let fitted = fitted.map_err(errors::of_kernel)?;
         let refused = fitted.refused().into_iter().map(|refusal| errors::of_kernel(refusal.error)).collect();
         Ok((Self::new(formats::Model::Kernel(fitted), pool), refused))
@@ -107,7 +107,7 @@ impl Model {
         let given = Given(options);
         let (pool, max_rank) = (pool(given.count("threads")?)?, given.count("max_rank")?);
         let (builder, error) = (given.kernel()?.thread_pool(pool.clone()), given.number("error")?.unwrap_or(f64::NAN));
-        let fit = move |monitor| builder.monitor(monitor).build()?.fit_features(&unshared(&graphs), error, max_rank);
+        let fit = move |monitor| builder.monitor(monitor).build()?.fit_features(&unwrapped(graphs), error, max_rank);
         let (map, features) = run(py, &pool, progress, fit)?.map_err(errors::of_kernel)?;
         let landmarks = map.landmarks().to_vec();
         Ok((Self::new(formats::Model::Features(Box::new(map)), pool), mapped(py, features, 0)?, landmarks))
@@ -139,7 +139,7 @@ impl Model {
         progress: Show<'_, '_>,
     ) -> PyResult<Outcome<'py>> {
         self.request(py, progress, move |fitted| {
-            fitted.tiles(new.as_deref().map(unshared).as_deref(), rows.0..rows.1, columns.0..columns.1)?.compute()
+            fitted.tiles(new.map(unwrapped).as_deref(), rows.0..rows.1, columns.0..columns.1)?.compute()
         })
     }
 
@@ -147,7 +147,7 @@ impl Model {
     fn diagonal<'py>(&self, py: Python<'py>, new: Option<Vec<Graph>>, skip_refused: bool) -> PyResult<Outcome<'py>> {
         self.request(py, None, move |fitted| {
             let Some(new) = new else { return fitted.per_lambda().diagonal() };
-            let fitted = fitted.builder().skip_refused(skip_refused).build()?.fit(&unshared(&new))?;
+            let fitted = fitted.builder().skip_refused(skip_refused).build()?.fit(&unwrapped(new))?;
             let mut computed = fitted.per_lambda().diagonal()?;
             computed.refused = fitted.refused();
             Ok(computed)
@@ -165,7 +165,7 @@ impl Model {
             return Err(PyTypeError::new_err("not a feature map"));
         };
         let features =
-            run(py, &self.pool, progress, move |monitor| map.with_monitor(monitor).transform(&unshared(&new)))?;
+            run(py, &self.pool, progress, move |monitor| map.with_monitor(monitor).transform(&unwrapped(new)))?;
         mapped(py, features.map_err(errors::of_kernel)?, first)
     }
 }

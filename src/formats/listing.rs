@@ -53,7 +53,10 @@ impl Listing {
         let (graph, directions) = builder.assemble().map_err(|flaw| blame(flaw.edge, flaw.problem))?;
         let one_way = directions.one_way.filter(|_| self.directed.is_none());
         Ok(Built {
-            graph: reweighted(Graph { labels: self.labels, attributes: self.attributes, ..graph }, options),
+            graph: reweighted(
+                graph.changed(|parts| (parts.labels, parts.attributes) = (self.labels, self.attributes)),
+                options,
+            ),
             one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse".into()))),
             two_way: directions.two_way,
         })
@@ -62,9 +65,8 @@ impl Listing {
 
 /// Applies the threshold and the rule for negative weights.
 fn reweighted(mut graph: Graph, options: &ReadOptions) -> Graph {
-    let Some(weights) = &mut graph.weights else { return graph };
     if options.negative_weights == Some(NegativeWeights::Abs) {
-        weights.iter_mut().for_each(|weight| *weight = weight.abs());
+        graph = graph.changed(|parts| parts.weights.iter_mut().flatten().for_each(|weight| *weight = weight.abs()));
     }
     let (least, signed) = (options.threshold.unwrap_or(0.0), options.negative_weights != Some(NegativeWeights::Drop));
     let stays = |weight: f64| weight.abs() >= least && (signed || weight >= 0.0);

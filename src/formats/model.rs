@@ -126,9 +126,11 @@ impl StoredGraph {
         if let Some(table) = self.arc_attributes {
             builder = builder.edge_attributes(table.with_rows(arcs)?);
         }
-        let mut graph = Graph { name: self.name, ..builder.build()? };
-        graph.arc_labels.iter_mut().for_each(|table| table.conflict = label_conflict);
-        graph.arc_attributes.iter_mut().for_each(|table| table.conflict = attribute_conflict);
+        let mut graph = builder.build()?.changed(|parts| {
+            parts.name = self.name;
+            parts.arc_labels.iter_mut().for_each(|table| table.conflict = label_conflict);
+            parts.arc_attributes.iter_mut().for_each(|table| table.conflict = attribute_conflict);
+        });
         graph = self
             .labels
             .into_iter()

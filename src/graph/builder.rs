@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::{ArcTable, Graph, label};
+use super::{ArcTable, Graph, Parts, label};
 use crate::limits::{MAX_EDGES, MAX_VERTICES};
 use crate::message::{Message, OptionName, message};
 use crate::{Error, Result};
@@ -144,7 +144,7 @@ impl GraphBuilder {
         }
         let one_way = Some(first_one_way).filter(|&edge| edge != usize::MAX && !self.directed);
         targets.shrink_to_fit();
-        let graph = Graph {
+        let parts = Parts {
             name: None,
             directed: self.directed,
             offsets,
@@ -158,7 +158,7 @@ impl GraphBuilder {
             start: None,
             stop: None,
         };
-        Ok((graph, Directions { one_way, two_way }))
+        Ok((Graph(parts.into()), Directions { one_way, two_way }))
     }
 
     fn check(&self) -> Result<(), Flaw> {

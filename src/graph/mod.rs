@@ -1,9 +1,13 @@
 //! Graphs as the caller gives them.
 
 mod builder;
+mod csr;
 pub(crate) mod label;
+#[cfg(feature = "petgraph")]
+mod petgraph;
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
@@ -11,9 +15,14 @@ pub use builder::GraphBuilder;
 #[cfg(feature = "formats")]
 pub(crate) use builder::ask_for_direction;
 
+#[cfg(feature = "petgraph")]
+pub use self::petgraph::PetgraphBuilder;
 use crate::{Error, Result};
 
 /// A graph with whatever labels, weights and attributes it has. The kernel decides which it uses.
+///
+/// Clones share their data, so cloning is cheap and a fitted kernel holds no copy. A `with_` method copies the
+/// data only if they are shared.
 ///
 /// ```
 /// use susan_kernel::Graph;
@@ -23,7 +32,11 @@ use crate::{Error, Result};
 /// # Ok::<(), susan_kernel::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Graph {
+pub struct Graph(Arc<Parts>);
+
+/// What a graph holds. It has no public name or field, and is `pub` only so that a graph can dereference to it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parts {
     pub(crate) name: Option<String>,
     pub(crate) directed: bool,
     /// Arcs in compressed rows, sorted by target. An undirected edge is two arcs, a loop one.
@@ -37,6 +50,16 @@ pub struct Graph {
     pub(crate) custom_attribute: Option<Vec<i64>>,
     pub(crate) start: Option<Vec<f64>>,
     pub(crate) stop: Option<Vec<f64>>,
+}
+
+#[doc(hidden)]
+impl Deref for Graph {
+    type Target = Parts;
+
+    #[inline]
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
 }
 
 /// One row of data for each arc.
@@ -63,7 +86,7 @@ impl Graph {
     pub fn from_matrix(matrix: ArrayView2<'_, f64>) -> Result<Self> {
         let graph = Self::from_directed_matrix(matrix)?;
         match matrix.indexed_iter().find(|&((u, v), &weight)| weight != matrix[(v, u)]) {
-            None => Ok(Self { directed: false, ..graph }),
+            None => Ok(graph.changed(|parts| parts.directed = false)),
             Some(((u, v), weight)) => Err(Error::graph(format!(
                 "the matrix is not symmetric: entry ({u}, {v}) is {weight} and ({v}, {u}) is {}. \
                  Symmetrise it, or read it as directed",
@@ -85,9 +108,8 @@ impl Graph {
 
     /// Names the graph in reports and errors.
     #[must_use]
-    pub fn with_name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
-        self
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        self.changed(|parts| parts.name = Some(name.into()))
     }
 
     /// Gives every vertex an integer label.
@@ -111,38 +133,38 @@ impl Graph {
     }
 
     /// Gives every vertex a row of labels. Two vertices match when all columns agree.
-    pub fn with_label_columns(mut self, labels: Array2<i64>) -> Result<Self> {
+    pub fn with_label_columns(self, labels: Array2<i64>) -> Result<Self> {
         self.expect_per_vertex("labels", labels.nrows(), [])?;
-        self.labels = Some(labels);
-        Ok(self)
+        Ok(self.changed(|parts| parts.labels = Some(labels)))
     }
 
     /// Gives every vertex a row of real attributes, for the linear and RBF vertex kernels.
-    pub fn with_vertex_attributes(mut self, attributes: Array2<f64>) -> Result<Self> {
+    pub fn with_vertex_attributes(self, attributes: Array2<f64>) -> Result<Self> {
         self.expect_per_vertex("attribute rows", attributes.nrows(), &attributes)?;
-        self.attributes = Some(attributes);
-        Ok(self)
+        Ok(self.changed(|parts| parts.attributes = Some(attributes)))
     }
 
     /// Gives every vertex the integer that [`Attribute::Custom`](crate::Attribute::Custom) compares.
-    pub fn with_custom_attribute(mut self, values: Vec<i64>) -> Result<Self> {
+    pub fn with_custom_attribute(self, values: Vec<i64>) -> Result<Self> {
         self.expect_per_vertex("attribute values", values.len(), [])?;
-        self.custom_attribute = Some(values);
-        Ok(self)
+        Ok(self.changed(|parts| parts.custom_attribute = Some(values)))
     }
 
     /// Sets the start weights that [`Ends::Given`](crate::Ends::Given) uses.
-    pub fn with_start(mut self, weights: Vec<f64>) -> Result<Self> {
+    pub fn with_start(self, weights: Vec<f64>) -> Result<Self> {
         self.expect_per_vertex("start weights", weights.len(), &weights)?;
-        self.start = Some(weights);
-        Ok(self)
+        Ok(self.changed(|parts| parts.start = Some(weights)))
     }
 
     /// Sets the stop weights that [`Ends::Given`](crate::Ends::Given) uses.
-    pub fn with_stop(mut self, weights: Vec<f64>) -> Result<Self> {
+    pub fn with_stop(self, weights: Vec<f64>) -> Result<Self> {
         self.expect_per_vertex("stop weights", weights.len(), &weights)?;
-        self.stop = Some(weights);
-        Ok(self)
+        Ok(self.changed(|parts| parts.stop = Some(weights)))
+    }
+
+    pub(crate) fn changed(mut self, change: impl FnOnce(&mut Parts)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
     }
 
     fn expect_per_vertex<'a>(&self, what: &str, count: usize, reals: impl IntoIterator<Item = &'a f64>) -> Result<()> {
@@ -234,7 +256,7 @@ impl Graph {
         fn pick_arcs<T: Copy>(table: &Option<ArcTable<T>>, at: &[usize]) -> Option<ArcTable<T>> {
             table.as_ref().map(|table| ArcTable { rows: table.rows.select(Axis(0), at), conflict: table.conflict })
         }
-        Self {
+        Self(Arc::new(Parts {
             name: self.name.clone(),
             directed: self.directed,
             offsets,
@@ -247,6 +269,6 @@ impl Graph {
             custom_attribute: pick(&self.custom_attribute, kept),
             start: pick(&self.start, kept),
             stop: pick(&self.stop, kept),
-        }
+        }))
     }
 }

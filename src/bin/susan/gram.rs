@@ -66,8 +66,6 @@ pub fn run(&Arguments { rows, columns, tile_side, ref plot, ref job }: &Argument
     output.iter().try_for_each(|output| output.check_matrices(lambdas))?;
     let plot = canvas.map(|canvas| Plot::compute(canvas, &job, &fitted, rows, columns)).transpose()?;
     let (row_names, targets) = (job::names(&job.data.graphs, rows), job.targets(rows));
-    // The kernel has its own copy.
-    (job.data.graphs, job.against) = (Vec::new(), None);
 
     let Some(output) = output else {
         let report = plot.ok_or("give --output or --plot")?.write()?;
