@@ -12,6 +12,10 @@ use pyo3::prelude::*;
 // The pools' lock must not be held at a fork, which the interpreter lock sees to.
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    if let Some((name, value)) = susan_kernel::Gpu::quieting_variable() {
+        // Now, because later the pools' threads may be reading the environment.
+        module.py().import("os")?.getattr("environ")?.set_item(name, value)?;
+    }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
     module.add_class::<model::Model>()?;

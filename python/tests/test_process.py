@@ -95,3 +95,12 @@ def test_the_gpu_agrees_and_is_refused_where_it_would_hang_or_is_absent():
         run(refused + '    refused(lambda: sk.gram(small, device="gpu"), "SUSAN_GPU")', SUSAN_GPU="99").stdout
         == "True\n"
     )
+
+
+@pytest.mark.skipif("SUSAN_REQUIRE_GPU" not in os.environ, reason="SUSAN_REQUIRE_GPU is not set")
+def test_the_driver_is_kept_quiet_only_where_it_would_complain(monkeypatch, tmp_path):
+    for name in ("XDG_RUNTIME_DIR", "NODEVICE_SELECT", "VK_DRIVER_FILES"):
+        monkeypatch.delenv(name, raising=False)
+    assert run('sk.gram(small, device="gpu")').stderr == ""
+    for environment in ({"XDG_RUNTIME_DIR": str(tmp_path)}, {"DRI_PRIME": "1"}):
+        assert run('print("NODEVICE_SELECT" in os.environ)', **environment).stdout == "False\n"

@@ -357,3 +357,16 @@ fn saved_models_are_applied_later() {
         scratch.assert_refused(|| scratch.command(words).output().unwrap(), cause);
     }
 }
+
+/// The noise comes from Mesa's drivers, which .ci/run installs.
+#[test]
+fn looking_for_a_gpu_prints_nothing_on_standard_error() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command("devices");
+    for name in ["XDG_RUNTIME_DIR", "NODEVICE_SELECT", "VK_DRIVER_FILES"] {
+        command.env_remove(name);
+    }
+    let output = command.output().unwrap();
+    assert!(output.status.success() && !output.stdout.is_empty());
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+}

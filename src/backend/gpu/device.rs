@@ -87,6 +87,20 @@ impl Gpu {
         adapters().iter().flatten().map(|adapter| AdapterSummary::new(&adapter.get_info(), &adapter.limits())).collect()
     }
 
+    /// An environment variable and its value that keep the driver quiet, if this process needs them.
+    ///
+    /// Mesa's device-select layer asks Wayland for the display's GPU, and without `XDG_RUNTIME_DIR` Wayland prints
+    /// an error. The layer only orders adapters, so it can be switched off unless the user steers it. Setting a
+    /// variable is safe only before threads start, which a library cannot know; the command and the Python
+    /// package do it as they start.
+    pub fn quieting_variable() -> Option<(&'static str, &'static str)> {
+        const SWITCH: &str = "NODEVICE_SELECT";
+        let has_folder = std::env::var_os("XDG_RUNTIME_DIR").is_some_and(|path| std::path::Path::new(&path).has_root());
+        let steering = [SWITCH, "MESA_VK_DEVICE_SELECT", "MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE", "DRI_PRIME"];
+        let is_steered = steering.iter().any(|name| std::env::var_os(name).is_some());
+        (cfg!(target_os = "linux") && !has_folder && !is_steered).then_some((SWITCH, "1"))
+    }
+
     /// Opens the best adapter, a software one included, with all the limits it offers.
     pub fn open() -> Result<Self> {
         Self::open_best(true)

@@ -46,6 +46,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(feature = "gpu")]
+    if let Some((name, value)) = susan_kernel::Gpu::quieting_variable() {
+        // SAFETY: no other thread has been started.
+        unsafe { std::env::set_var(name, value) };
+    }
     let matches = Arguments::command().get_matches();
     let outcome = match Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Evaluate(arguments) => evaluate::run(arguments, matches.subcommand().map_or(&matches, |(_, own)| own)),
