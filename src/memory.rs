@@ -10,11 +10,21 @@ const CHECK_FROM: u128 = 1 << 28;
 /// A zeroed result, or a refusal if memory cannot hold it.
 pub(crate) fn zeroed(shape: (usize, usize, usize)) -> Result<Array3<f64>> {
     let needed = shape.0 as u128 * shape.1 as u128 * shape.2 as u128 * size_of::<f64>() as u128;
-    let available = if needed < CHECK_FROM { u64::MAX } else { available_memory() };
+    let available = if needed < CHECK_FROM { u64::MAX } else { available() };
     let values = (needed <= available.into()).then(|| bytemuck::try_zeroed_vec(shape.0 * shape.1 * shape.2).ok());
     let mut values = values.flatten().ok_or(Error::TooLarge { needed, available })?;
     ask_for_huge_pages::<f64>(&mut values);
     Ok(Array3::from_shape_vec(shape, values).expect("the vector has the shape's length"))
+}
+
+/// Bytes that this process can still take.
+pub(crate) fn available() -> u64 {
+    let number = |file: &str, name: &str| -> Option<u64> {
+        let text = std::fs::read_to_string(file).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+    };
+    let limit = number("/proc/self/limits", "Max address space").zip(number("/proc/self/status", "VmSize:"));
+    limit.map_or(u64::MAX, |(limit, used)| limit.saturating_sub(used << 10)).min(available_memory())
 }
 
 fn available_memory() -> u64 {

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::ReadOptions;
 use super::error::{FileError, Result, listed};
 use super::readers::looks_like_matrix;
+use super::room::Room;
 use super::source::Entry;
 use crate::message::{Message, OptionName, message};
 
@@ -40,27 +42,34 @@ pub(super) struct Layout {
     pub files: Vec<Entry>,
     pub vertex_table: Option<Entry>,
     pub class_table: Option<Entry>,
+    pub room: Arc<Room>,
 }
 
 impl Layout {
     pub fn of(path: &Path, options: &ReadOptions) -> Result<Self> {
+        let room = Arc::new(Room::new(path.display()));
+        room.unless_refused(Self::within(path, options, &room))
+    }
+
+    fn within(path: &Path, options: &ReadOptions, room: &Arc<Room>) -> Result<Self> {
         let metadata = fs::metadata(path).map_err(|error| FileError::unreadable(path.display(), error))?;
-        let file = Entry::on_disk(path);
+        let on_disk = |path| Entry::on_disk(path, room);
+        let file = on_disk(path);
         let mut layout = match () {
-            () if metadata.is_dir() => Self::of_many(path, Entry::in_folder(path)?)?,
+            () if metadata.is_dir() => Self::of_many(path, Entry::in_folder(path, room)?, room)?,
             () if !metadata.is_file() => return Err(file.error("is a pipe or a device; save its data as a file")),
-            () if file.has_extension(&["zip", "npz"]) => Self::of_many(path, Entry::in_archive(path)?)?,
-            () => Self::new(path, format_of_file(&file)?, vec![file]),
+            () if file.has_extension(&["zip", "npz"]) => Self::of_many(path, Entry::in_archive(path, room)?, room)?,
+            () => Self::new(path, format_of_file(&file)?, vec![file], room),
         };
         if options.vertex_table.is_some() && layout.format != Format::EdgeTable {
             return Err(layout.misplaced(OptionName::VertexTable, "edge tables"));
         }
-        layout.vertex_table = options.vertex_table.as_deref().map(Entry::on_disk).or(layout.vertex_table);
-        layout.class_table = options.class_table.as_deref().map(Entry::on_disk).or(layout.class_table);
+        layout.vertex_table = options.vertex_table.as_deref().map(on_disk).or(layout.vertex_table);
+        layout.class_table = options.class_table.as_deref().map(on_disk).or(layout.class_table);
         Ok(layout)
     }
 
-    fn new(path: &Path, format: Format, mut files: Vec<Entry>) -> Self {
+    fn new(path: &Path, format: Format, mut files: Vec<Entry>, room: &Arc<Room>) -> Self {
         files.sort_by_cached_key(|file| (natural_order(&file.name), file.name.clone()));
         let mut shared = files.first().map_or("", |file| folder_of(&file.name));
         while !files.iter().all(|file| file.name.starts_with(shared)) {
@@ -68,10 +77,17 @@ impl Layout {
         }
         let shared = shared.len();
         files.iter_mut().for_each(|file| file.name.replace_range(..shared, ""));
-        Self { path: path.display().to_string(), format, files, vertex_table: None, class_table: None }
+        Self {
+            path: path.display().to_string(),
+            format,
+            files,
+            vertex_table: None,
+            class_table: None,
+            room: room.clone(),
+        }
     }
 
-    fn of_many(path: &Path, mut files: Vec<Entry>) -> Result<Self> {
+    fn of_many(path: &Path, mut files: Vec<Entry>, room: &Arc<Room>) -> Result<Self> {
         let at_most_one = |what: &str, mut found: Vec<Entry>| match found.len() {
             0 | 1 => Ok(found.pop()),
             _ => {
@@ -87,7 +103,7 @@ impl Layout {
                 false => (Format::Ogb, folder_of(&mark.name), "csv"),
             };
             files.retain(|file| file.name.starts_with(prefix) && file.has_extension(&[extension]));
-            return Ok(Self::new(path, format, files));
+            return Ok(Self::new(path, format, files, room));
         }
         if let Some(part) = files.iter().find(|file| ends_with(&file.name, "_graph_indicator.txt")) {
             return Err(part.error("belongs to a TU set whose NAME_A.txt is missing; add it"));
@@ -106,7 +122,7 @@ impl Layout {
             None => graph_files(path, &files)?,
         };
         let vertex_table = vertex_table.filter(|_| format == Format::EdgeTable);
-        Ok(Self { vertex_table, class_table, ..Self::new(path, format, files) })
+        Ok(Self { vertex_table, class_table, ..Self::new(path, format, files, room) })
     }
 
     /// The file whose name ends so, in any case.

@@ -21,6 +21,7 @@ mod model;
 mod options;
 mod output;
 mod readers;
+mod room;
 mod source;
 mod stream;
 mod syntax;
@@ -45,8 +46,10 @@ pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, Fi
 
 /// Reads a .npy file that holds one square matrix or a stack of them, such as another tool's Gram matrices.
 pub fn read_matrices(path: impl AsRef<Path>) -> Result<ndarray::Array3<f64>, FileError> {
-    let file = source::Entry::on_disk(path.as_ref());
-    readers::Stack::read(&file)?.whole().map_err(|problem| file.error(problem))
+    let file = source::Entry::on_disk(path.as_ref(), &room::Room::new(path.as_ref().display()).into());
+    let stack = readers::Stack::read(&file)?;
+    let bytes = (stack.len() + 1).saturating_mul(stack.matrix_bytes());
+    file.room.lend(bytes, || stack.whole().map_err(|problem| file.error(problem)))
 }
 
 /// Reads data sets that will be compared, each under its options. An option is refused only if it applies
@@ -55,7 +58,9 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     let layouts = inputs.iter().map(|(path, options)| Layout::of(path, options)).collect::<Result<Vec<_>, _>>()?;
     let jobs = || layouts.iter().zip(inputs.map(|(_, options)| options));
     jobs().try_for_each(|(layout, options)| options.check(layout, &layouts))?;
-    let found = jobs().map(|(layout, options)| readers::read(layout, options)).collect::<Result<Vec<_>, _>>()?;
+    let found = jobs()
+        .map(|(layout, options)| layout.room.unless_refused(readers::read(layout, options)))
+        .collect::<Result<Vec<_>, _>>()?;
     let all: Vec<_> = layouts.iter().zip(&found).collect();
     jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &all))?;
     let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));

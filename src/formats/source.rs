@@ -10,6 +10,7 @@ use zip::ZipArchive;
 
 use super::error::{FileError, Result};
 use super::limits::MAX_FILE_BYTES;
+use super::room::{GRAPH_BYTES, Room};
 use super::syntax::Text;
 use crate::message::Message;
 
@@ -22,6 +23,8 @@ pub(super) struct Entry {
     pub file: String,
     /// Its path within the folder or archive, without `.gz`.
     pub name: String,
+    /// Shared by the files of one data set.
+    pub room: Arc<Room>,
     gzipped: bool,
     place: Place,
 }
@@ -33,30 +36,31 @@ enum Place {
 }
 
 impl Entry {
-    fn new(file: &Path, name: &str, place: Place) -> Self {
+    fn new(file: &Path, name: &str, place: Place, room: &Arc<Room>) -> Self {
         let unpacked = name.rsplit_once('.').filter(|(_, extension)| extension.eq_ignore_ascii_case("gz"));
         let name = unpacked.map_or(name, |(name, _)| name).into();
-        Self { file: file.display().to_string(), name, gzipped: unpacked.is_some(), place }
+        Self { file: file.display().to_string(), name, room: room.clone(), gzipped: unpacked.is_some(), place }
     }
 
-    pub fn on_disk(path: &Path) -> Self {
-        Self::new(path, &path.file_name().unwrap_or_default().to_string_lossy(), Place::Disk(path.into()))
+    pub fn on_disk(path: &Path, room: &Arc<Room>) -> Self {
+        Self::new(path, &path.file_name().unwrap_or_default().to_string_lossy(), Place::Disk(path.into()), room)
     }
 
-    pub fn in_folder(folder: &Path) -> Result<Vec<Self>> {
+    pub fn in_folder(folder: &Path, room: &Arc<Room>) -> Result<Vec<Self>> {
         let mut entries = Vec::new();
-        list(folder, "", DEPTH, &mut entries).map(|()| entries)
+        list(folder, "", DEPTH, room, &mut entries).map(|()| entries)
     }
 
-    pub fn in_archive(path: &Path) -> Result<Vec<Self>> {
+    pub fn in_archive(path: &Path, room: &Arc<Room>) -> Result<Vec<Self>> {
         let archive = ZipArchive::new(Reopened { path: path.into(), file: None }).map_err(|error| {
             FileError::new(path.display(), format!("is not a whole zip archive ({error}); copy or fetch it again"))
         })?;
+        room.claim(archive.len().saturating_mul(GRAPH_BYTES))?;
         let names = archive.file_names().enumerate().filter_map(|(index, name)| Some((index, name.ok()?)));
         let entries = names.filter(|(_, name)| !name.ends_with(['/', '\\'])).filter_map(|(index, name)| {
             let parts: Vec<&str> = name.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect();
             let (name, place) = (parts.join("/"), Place::Zip(archive.clone(), index));
-            (!parts.into_iter().any(is_hidden)).then(|| Self::new(&path.join(&name), &name, place))
+            (!parts.into_iter().any(is_hidden)).then(|| Self::new(&path.join(&name), &name, place, room))
         });
         Ok(entries.collect())
     }
@@ -89,22 +93,20 @@ impl Entry {
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        self.open(|reader| {
-            let mut bytes = Vec::new();
-            reader.read_to_end(&mut bytes).map(|_| bytes).map_err(|error| FileError::unreadable(&self.file, error))
-        })
+        self.open(|reader, size| self.room.read_to_end(&self.file, reader, size as usize))
     }
 
     pub fn text<T>(&self, read: impl FnOnce(Text<'_>) -> Result<T>) -> Result<T> {
-        self.open(|reader| read(Text::new(&self.file, reader)))
+        self.open(|reader, _| read(Text::new(&self.file, reader, &self.room)))
     }
 
-    fn open<T>(&self, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+    /// `read` also gets the size that the file declares, before any gunzipping.
+    fn open<T>(&self, read: impl FnOnce(&mut dyn Read, u64) -> Result<T>) -> Result<T> {
         let failed = |error: &dyn std::fmt::Display| FileError::unreadable(&self.file, error);
         let unpack = |reader: &mut dyn Read, size: u64| match self.gzipped {
             _ if size > MAX_FILE_BYTES => Err(failed(&too_large())),
-            true => read(&mut Unpacked { reader: MultiGzDecoder::new(reader), left: MAX_FILE_BYTES }),
-            false => read(&mut Unpacked { reader, left: MAX_FILE_BYTES }),
+            true => read(&mut Unpacked { reader: MultiGzDecoder::new(reader), left: MAX_FILE_BYTES }, size),
+            false => read(&mut Unpacked { reader, left: MAX_FILE_BYTES }, size),
         };
         match &self.place {
             Place::Disk(path) => {
@@ -127,7 +129,7 @@ fn is_hidden(name: &str) -> bool {
     name == "__MACOSX" || name.starts_with('.') || name.starts_with("~$")
 }
 
-fn list(folder: &Path, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> Result<()> {
+fn list(folder: &Path, prefix: &str, depth: usize, room: &Arc<Room>, entries: &mut Vec<Entry>) -> Result<()> {
     let failed = |error| FileError::unreadable(folder.display(), error);
     for found in fs::read_dir(folder).map_err(failed)? {
         let found = found.map_err(failed)?;
@@ -135,9 +137,9 @@ fn list(folder: &Path, prefix: &str, depth: usize, entries: &mut Vec<Entry>) -> 
         match name.to_string_lossy() {
             name if is_hidden(&name) => {}
             name if !path.is_dir() => {
-                entries.push(Entry::new(&path, &format!("{prefix}{name}"), Place::Disk(path.clone())))
+                entries.push(Entry::new(&path, &format!("{prefix}{name}"), Place::Disk(path.clone()), room))
             }
-            name if depth > 0 => list(&path, &format!("{prefix}{name}/"), depth - 1, entries)?,
+            name if depth > 0 => list(&path, &format!("{prefix}{name}/"), depth - 1, room, entries)?,
             _ => {}
         }
     }

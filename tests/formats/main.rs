@@ -7,6 +7,8 @@ mod bad_input;
 mod fuzz;
 mod manual;
 mod matrices;
+#[cfg(target_os = "linux")]
+mod memory;
 mod molecules;
 mod options;
 mod real_data;

@@ -12,9 +12,10 @@ pub(super) use matrices::looks_like_matrix;
 pub(super) use matrices::npy::Stack;
 
 use super::ReadOptions;
-use super::dataset::Found;
+use super::dataset::{Found, Item};
 use super::error::Result;
 use super::layout::{Format, Layout};
+use super::room::GRAPH_BYTES;
 use classes::Classes;
 
 pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
@@ -30,6 +31,12 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         Format::Sdf => sdf::read(layout, options),
         Format::GraphMl => graphml::read(layout, options),
     }?;
+    // Names and classes are copied, the list is made anew, and empty graphs stand in for unreadable ones.
+    let finished = |item: &Item| match item.built {
+        Ok(_) => GRAPH_BYTES / 4 + 3 * item.target.as_ref().map_or(0, String::len),
+        Err(_) => GRAPH_BYTES,
+    };
+    layout.room.claim(found.graphs.iter().map(finished).sum())?;
     if let Some(classes) = classes {
         found.graphs.iter_mut().for_each(|item| item.target = classes.of(&item.name).map(String::from));
     }

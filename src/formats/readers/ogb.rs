@@ -12,6 +12,7 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::Result;
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::room::{GRAPH_BYTES, to_build};
 use crate::formats::source::Entry;
 use crate::formats::syntax::Numbers;
 use crate::limits::MAX_VERTICES;
@@ -43,10 +44,12 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
     if let Some((file, targets)) = classes.zip(targets.as_ref()).filter(|(_, targets)| targets.len() != count) {
         return Err(file.error(format!("has {} rows for {count} graphs; export the files together", targets.len())));
     }
+    layout.room.claim(count.saturating_mul(GRAPH_BYTES))?;
+    let bytes = |graph| to_build(set.vertices.size(graph), set.edges.size(graph));
     let item = |graph: usize| Item {
         name: graph.to_string(),
         target: targets.as_ref().and_then(|targets| targets[graph].clone()),
-        built: set.graph(graph, options),
+        built: layout.room.lend(bytes(graph), || set.graph(graph, options)),
     };
     Ok(Found { notes, ..Found::of((0..count).into_par_iter().map(item).collect()) })
 }
@@ -64,6 +67,7 @@ impl Part {
         let counts =
             Numbers::<u32>::read_exactly(require(layout, &format!("num-{kind}-list.csv"))?, 1, "one count a line")?;
         let mut starts = vec![0];
+        layout.room.reserve(&mut starts, counts.len())?;
         counts.values.iter().for_each(|&count| starts.push(starts[starts.len() - 1] + count as usize));
         let features = find(layout, &format!("{kind}-feat.csv"));
         let features = features.map(|file| Numbers::<f64>::read(file, options.skip_unreadable)).transpose()?;
@@ -78,6 +82,11 @@ impl Part {
 
     fn rows(&self, graph: usize) -> Range<usize> {
         self.starts[graph]..self.starts[graph + 1]
+    }
+
+    /// A graph's rows, and the values of each: features are kept as attributes and as labels.
+    fn size(&self, graph: usize) -> (usize, usize) {
+        (self.rows(graph).len(), 2 * self.features.as_ref().map_or(0, |table| table.width))
     }
 
     fn features(&self, graph: usize) -> Result<Option<Array2<f64>>> {

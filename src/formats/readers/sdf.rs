@@ -17,6 +17,9 @@ const BATCH: usize = 4096;
 /// The title, the program, a comment and the counts.
 const HEADER_LINES: usize = 4;
 
+/// The most that parsing takes for a byte of a record: a data item of ten bytes is two strings in a map.
+const EXPANSION: usize = 32;
+
 /// The text of one molecule.
 struct Record<'a> {
     file: &'a Entry,
@@ -128,6 +131,10 @@ impl Record<'_> {
     }
 
     fn molecule(&self) -> Result<Molecule> {
+        self.file.room.lend(self.text.len().saturating_mul(EXPANSION), || self.parse())
+    }
+
+    fn parse(&self) -> Result<Molecule> {
         self.check_v3000_counts()?;
         let mut rest = &self.text[..];
         let parsed = SdfParser::new(&mut rest).parse_molecule();

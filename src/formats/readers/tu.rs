@@ -9,6 +9,7 @@ use crate::formats::error::{FileError, Result};
 use crate::formats::layout::Layout;
 use crate::formats::limits::MAX_EMPTY_GRAPHS;
 use crate::formats::listing::{Built, Listing};
+use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::source::Entry;
 use crate::formats::syntax::{Grouping, Groups, Number, Numbers};
 
@@ -48,12 +49,18 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
             format!("{} has {count} classes, so the graphs after {last} count as having no vertices", file.file).into(),
         );
     }
-    let (vertex_rows, places) = group_vertices(&vertices.ids, count);
-    let set = Set { edge_rows: group_edges(&edges.ids, &vertices.ids.values)?, vertices, edges, places, vertex_rows };
+    let room = &layout.room;
+    let (vertex_rows, places) = group_vertices(&vertices.ids, count, room)?;
+    let set =
+        Set { edge_rows: group_edges(&edges.ids, &vertices.ids.values, room)?, vertices, edges, places, vertex_rows };
+    let bytes = |graph: usize| {
+        to_build((set.vertex_rows.count(graph), set.vertices.width()), (set.edge_rows.count(graph), set.edges.width()))
+    };
+    room.claim(count.saturating_mul(GRAPH_BYTES))?;
     let item = |graph: usize| Item {
         name: (graph + 1).to_string(),
         target: targets.as_ref().and_then(|targets| targets[graph].clone()),
-        built: set.graph(graph, options),
+        built: room.lend(bytes(graph), || set.graph(graph, options)),
     };
     Ok(Found { notes, ..Found::of((0..count).into_par_iter().map(item).collect()) })
 }
@@ -77,6 +84,11 @@ impl Part {
         part.labels.iter().try_for_each(|table| table.expect_rows(part.ids.len(), &part.ids.file))?;
         part.attributes.iter().try_for_each(|table| table.expect_rows(part.ids.len(), &part.ids.file))?;
         Ok(part)
+    }
+
+    /// The values that a row has.
+    fn width(&self) -> usize {
+        self.labels.as_ref().map_or(0, |table| table.width) + self.attributes.as_ref().map_or(0, |table| table.width)
     }
 }
 
@@ -109,25 +121,26 @@ fn count_graphs(indicator: &Numbers<u32>, classes: Option<(&Entry, usize)>) -> R
     Err(indicator.error_at(row, problem))
 }
 
-fn group_vertices(indicator: &Numbers<u32>, graphs: usize) -> (Groups, Vec<u32>) {
+fn group_vertices(indicator: &Numbers<u32>, graphs: usize, room: &Room) -> Result<(Groups, Vec<u32>)> {
+    room.claim(size_of::<u32>() * (graphs + indicator.len()))?;
     let (mut grouping, mut sizes) = (Grouping::default(), vec![0; graphs]);
-    let place = |&id: &u32| {
+    let mut places = Vec::with_capacity(indicator.len());
+    for &id in &indicator.values {
         let graph = id as usize - 1;
-        grouping.push(graph);
+        grouping.push(graph, room)?;
+        places.push(sizes[graph]);
         sizes[graph] += 1;
-        sizes[graph] - 1
-    };
-    let places = indicator.values.iter().map(place).collect();
-    (grouping.finish(), places)
+    }
+    Ok((grouping.finish(room)?, places))
 }
 
-fn group_edges(edges: &Numbers<u32>, indicator: &[u32]) -> Result<Groups> {
+fn group_edges(edges: &Numbers<u32>, indicator: &[u32], room: &Room) -> Result<Groups> {
     let mut grouping = Grouping::default();
     for (row, &[u, v]) in edges.values.as_chunks().0.iter().enumerate() {
         let graph_of = |id: u32| indicator.get((id as usize).wrapping_sub(1));
         let problem = match (graph_of(u), graph_of(v)) {
             (Some(&graph), Some(&other)) if graph == other => {
-                grouping.push(graph as usize - 1);
+                grouping.push(graph as usize - 1, room)?;
                 continue;
             }
             (Some(graph), Some(other)) => format!(
@@ -142,7 +155,7 @@ fn group_edges(edges: &Numbers<u32>, indicator: &[u32]) -> Result<Groups> {
         };
         return Err(edges.error_at(row, problem));
     }
-    Ok(grouping.finish())
+    grouping.finish(room)
 }
 
 impl Set {

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use crate::formats::error::Result;
+use crate::formats::room::Room;
+
 #[derive(Default)]
 pub(crate) struct LineNumbers {
     /// The rows that do not follow the line of the row before, with their lines.
@@ -43,14 +46,16 @@ pub(crate) struct Groups {
 
 impl Grouping {
     #[inline]
-    pub fn push(&mut self, graph: usize) {
+    pub fn push(&mut self, graph: usize, room: &Room) -> Result<()> {
         match self.runs.last_mut() {
             Some((last, rows)) if *last == graph => rows.end += 1,
             last => {
                 let row = last.map_or(0, |(_, rows)| rows.end);
+                room.reserve(&mut self.runs, 1)?;
                 self.runs.push((graph, row..row + 1));
             }
         }
+        Ok(())
     }
 
     /// For rows that are not numbered in succession.
@@ -58,18 +63,28 @@ impl Grouping {
         self.runs.push((graph, rows));
     }
 
-    pub fn finish(mut self) -> Groups {
+    pub fn finish(mut self, room: &Room) -> Result<Groups> {
+        // A stable sort takes a copy.
+        room.claim(size_of_val(&self.runs[..]))?;
         rayon::slice::ParallelSliceMut::par_sort_by_key(&mut self.runs[..], |(graph, _)| *graph);
-        Groups { runs: self.runs }
+        Ok(Groups { runs: self.runs })
     }
 }
 
 impl Groups {
+    fn runs(&self, graph: usize) -> impl Iterator<Item = Range<usize>> {
+        let runs = &self.runs[self.runs.partition_point(|(own, _)| *own < graph)..];
+        runs.iter().take_while(move |(own, _)| *own == graph).map(|(_, run)| run.clone())
+    }
+
+    pub fn count(&self, graph: usize) -> usize {
+        self.runs(graph).map(|run| run.len()).sum()
+    }
+
     /// In the order of the file.
     pub fn rows(&self, graph: usize) -> Vec<usize> {
-        let runs = &self.runs[self.runs.partition_point(|(own, _)| *own < graph)..];
         let mut rows = Vec::new();
-        runs.iter().take_while(|(own, _)| *own == graph).for_each(|(_, run)| rows.extend(run.clone()));
+        self.runs(graph).for_each(|run| rows.extend(run));
         rows
     }
 }

@@ -6,14 +6,20 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::formats::error::{FileError, Result};
 use crate::formats::limits::MAX_LINE_BYTES;
+use crate::formats::room::Room;
 
 const BLOCK_BYTES: usize = 1 << 17;
+/// The most that any reader keeps for a byte of text: a line of two bytes can cost a name and a message.
+const EXPANSION: usize = 128;
 
 /// Every line ends in one line feed, whatever the file has. A byte-order mark chooses UTF-16, and is removed.
 pub(crate) struct Text<'a> {
     pub file: &'a str,
     reader: Box<dyn Read + 'a>,
-    longest_line: usize,
+    /// `None` for a block that has been claimed already.
+    room: Option<&'a Room>,
+    /// Whether it is taken whole, and not parsed by the line.
+    whole: bool,
     block: Vec<u8>,
     consumed: usize,
     /// The start of the line after the block.
@@ -21,20 +27,21 @@ pub(crate) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(file: &'a str, bytes: &'a mut dyn Read) -> Self {
+    pub fn new(file: &'a str, bytes: &'a mut dyn Read, room: &'a Room) -> Self {
         Self::of_reader(
             file,
             Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)),
+            Some(room),
         )
     }
 
     /// A block that another `Text` gave.
     pub fn of_lines(file: &'a str, block: &[u8]) -> Self {
-        Self { block: block.into(), ..Self::of_reader(file, Box::new(io::empty())) }
+        Self { block: block.into(), ..Self::of_reader(file, Box::new(io::empty()), None) }
     }
 
-    fn of_reader(file: &'a str, reader: Box<dyn Read + 'a>) -> Self {
-        Self { file, reader, longest_line: MAX_LINE_BYTES, block: Vec::new(), consumed: 0, unfinished: Vec::new() }
+    fn of_reader(file: &'a str, reader: Box<dyn Read + 'a>, room: Option<&'a Room>) -> Self {
+        Self { file, reader, room, whole: false, block: Vec::new(), consumed: 0, unfinished: Vec::new() }
     }
 
     /// Moves the lines that come next into `block`, which is empty at the end.
@@ -69,9 +76,17 @@ impl<'a> Text<'a> {
 
     /// All that is left, in lines of any length.
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {
-        self.longest_line = usize::MAX;
-        let mut bytes = Vec::new();
-        self.read_to_end(&mut bytes).map(|_| bytes).map_err(|error| FileError::unreadable(self.file, error))
+        self.whole = true;
+        let (mut bytes, mut block) = (Vec::new(), Vec::new());
+        self.take_block(&mut bytes)?;
+        loop {
+            self.take_block(&mut block)?;
+            if block.is_empty() {
+                return Ok(bytes);
+            }
+            self.room.map_or(Ok(()), |room| room.reserve(&mut bytes, block.len()))?;
+            bytes.extend_from_slice(&block);
+        }
     }
 
     fn next_block(&mut self) -> io::Result<()> {
@@ -80,6 +95,10 @@ impl<'a> Text<'a> {
         self.block.append(&mut self.unfinished);
         loop {
             let searched = self.block.len().saturating_sub(1);
+            // With one more byte for a last line's end.
+            self.room
+                .map_or(Ok(()), |room| room.reserve(&mut self.block, BLOCK_BYTES + 1))
+                .map_err(io::Error::other)?;
             if self.reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.block)? < BLOCK_BYTES {
                 self.block.extend(self.block.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
                 break;
@@ -89,7 +108,7 @@ impl<'a> Text<'a> {
                 self.unfinished.extend(self.block.drain(searched + end + 1..));
                 break;
             }
-            if self.block.len() > self.longest_line {
+            if !self.whole && self.block.len() > MAX_LINE_BYTES {
                 let limit = MAX_LINE_BYTES >> 20;
                 return Err(io::Error::other(format!("it has a line past the limit of {limit} MiB; is it text?")));
             }
@@ -97,7 +116,8 @@ impl<'a> Text<'a> {
         if self.block.contains(&b'\r') {
             unify_line_ends(&mut self.block);
         }
-        Ok(())
+        let by_line = self.room.filter(|_| !self.whole);
+        by_line.map_or(Ok(()), |room| room.grow(self.block.len().saturating_mul(EXPANSION))).map_err(io::Error::other)
     }
 }
 

@@ -15,9 +15,14 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, listed, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::syntax::cell;
 
-struct Set {
+/// For each vertex that the map of places holds when it is full: the doubled map, and as many vertices again.
+const PLACE_BYTES: usize = 128;
+
+struct Set<'a> {
+    room: &'a Room,
     graphs: Graphs,
     vertices: Option<Table<1>>,
     edges: Table<2>,
@@ -29,18 +34,21 @@ type Places = FxHashMap<VertexId, usize>;
 /// Graphs are in the order of the class table, then the vertex table, then the edge table: the earlier
 /// ones can list graphs that the later ones cannot.
 pub(super) fn read(layout: &Layout, classes: Option<&Classes>, options: &ReadOptions) -> Result<Found> {
-    let mut graphs = Graphs::default();
+    let (mut graphs, room) = (Graphs::default(), &*layout.room);
     for name in classes.iter().flat_map(|classes| &classes.names) {
+        room.grow(GRAPH_BYTES + 2 * name.len())?;
         graphs.names.number(name);
     }
     let vertices = layout.vertex_table.as_ref();
-    let vertices = vertices.map(|file| file.text(|text| Table::of_vertices(text, &mut graphs, options))).transpose()?;
-    let edges = layout.files[0].text(|text| Table::of_edges(text, &mut graphs, options))?;
-    let set = Set { graphs, vertices, edges };
+    let vertices =
+        vertices.map(|file| file.text(|text| Table::of_vertices(text, &mut graphs, options, room))).transpose()?;
+    let edges = layout.files[0].text(|text| Table::of_edges(text, &mut graphs, options, room))?;
+    room.claim(graphs.names.list.iter().map(|name| GRAPH_BYTES + 2 * name.len()).sum())?;
+    let set = Set { room, graphs, vertices, edges };
     let item = |places: &mut Places, (graph, name): (usize, &String)| Item {
         name: name.clone(),
         target: set.graphs.targets.get(&graph).cloned(),
-        built: set.graph(graph, places, options),
+        built: room.lend(set.bytes_to_build(graph), || set.graph(graph, places, options)),
     };
     let mut found = Found::of(set.graphs.names.list.par_iter().enumerate().map_init(Places::default, item).collect());
 
@@ -60,7 +68,13 @@ fn note_table<const ENDS: usize>(found: &mut Found, table: &Table<ENDS>) {
     found.note_look_alikes(table.file(), "labels", table.text_labels().into_iter());
 }
 
-impl Set {
+impl Set<'_> {
+    fn bytes_to_build(&self, graph: usize) -> usize {
+        let vertices =
+            self.vertices.as_ref().map_or((0, 0), |table| (table.groups.count(graph), table.columns.width()));
+        to_build(vertices, (self.edges.groups.count(graph), self.edges.columns.width()))
+    }
+
     fn graph(&self, graph: usize, places: &mut Places, options: &ReadOptions) -> Result<Built> {
         if let Some(flaw) = self.graphs.flaws.get(&graph) {
             return Err(flaw.clone());
@@ -68,13 +82,18 @@ impl Set {
         places.clear();
         // Clearing takes as long as the largest graph so far needs.
         places.shrink_to(1024);
-        let vertices = self.vertices.as_ref().map_or(Ok(Vec::new()), |table| listed_vertices(table, graph, places))?;
+        let vertices =
+            self.vertices.as_ref().map_or(Ok(Vec::new()), |table| listed_vertices(table, graph, places, self.room))?;
         let rows = self.edges.groups.rows(graph);
-        let mut place = |id: VertexId| {
-            let next = places.len();
-            *places.entry(id).or_insert(next)
-        };
-        let edges: Vec<_> = rows.iter().map(|&row| self.edges.ids(row)).map(|[u, v]| (place(u), place(v))).collect();
+        let mut edges = Vec::with_capacity(rows.len());
+        for &row in &rows {
+            make_room(places, self.room)?;
+            let [u, v] = self.edges.ids(row).map(|id| {
+                let next = places.len();
+                *places.entry(id).or_insert(next)
+            });
+            edges.push((u, v));
+        }
         if let Some(table) = self.vertices.as_ref().filter(|table| table.has_data())
             && let Some(edge) = edges.iter().position(|&(u, v)| u.max(v) >= vertices.len())
         {
@@ -125,10 +144,21 @@ impl Set {
     }
 }
 
+/// Makes room for the two ends of an edge.
+#[inline]
+fn make_room(places: &mut Places, room: &Room) -> Result<()> {
+    if places.len() + 2 > places.capacity() {
+        room.claim(places.len() * PLACE_BYTES)?;
+        places.reserve(2);
+    }
+    Ok(())
+}
+
 /// Numbers the vertices that the vertex table lists, and returns the row of each.
-fn listed_vertices(table: &Table<1>, graph: usize, places: &mut Places) -> Result<Vec<usize>> {
+fn listed_vertices(table: &Table<1>, graph: usize, places: &mut Places, room: &Room) -> Result<Vec<usize>> {
     let mut distinct = Vec::new();
     for row in table.groups.rows(graph) {
+        make_room(places, room)?;
         let data = |row: usize| (table.labels(&[row]), table.attributes(&[row]));
         match distinct.get(*places.entry(table.ids(row)[0]).or_insert(distinct.len())) {
             None => distinct.push(row),

@@ -4,9 +4,15 @@
 use super::ids::{Spellings, VertexId};
 use crate::formats::error::{FileError, Result};
 use crate::formats::readers::classes;
+use crate::formats::room::Room;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::{Header, LineNumbers, Records, Text};
 use crate::graph::label;
+
+/// The most that a row keeps beside its text: a run of its own, and a message or two long ids.
+const ROW_BYTES: usize = 256;
+/// Rows that are claimed at a time, so that threads seldom meet over claims.
+const CLAIMED_ROWS: usize = 1024;
 
 /// Where a table has what. Each row has `ENDS` vertex ids.
 pub(super) struct Columns<const ENDS: usize> {
@@ -19,6 +25,13 @@ pub(super) struct Columns<const ENDS: usize> {
     pub class: Option<usize>,
     /// Whether vertex labels are element symbols.
     pub elements: bool,
+}
+
+impl<const ENDS: usize> Columns<ENDS> {
+    /// The values that a row has.
+    pub fn width(&self) -> usize {
+        self.weight.iter().chain(&self.label).chain(&self.attributes).count()
+    }
 }
 
 /// The good rows of a block.
@@ -53,22 +66,29 @@ pub(super) struct Parsed<const ENDS: usize> {
 }
 
 impl<const ENDS: usize> Parsed<ENDS> {
-    pub fn new(block: &[u8], columns: &Columns<ENDS>, reals: Reals) -> Self {
+    pub fn new(block: &[u8], columns: &Columns<ENDS>, reals: Reals, room: &Room) -> Result<Self> {
+        // A copy of the block, and one of its longest row that may double.
+        room.claim(block.len().saturating_mul(3))?;
         let header = &columns.header;
         let mut rows = Records::new(Text::of_lines(&header.file, block), header.separator, 0);
         let mut parsed = Self { reals, ..Self::default() };
-        parsed.failure = parsed.read(&mut rows, columns).err();
+        parsed.failure = parsed.read(&mut rows, columns, room).err();
+        room.check()?;
         (parsed.open_quote, parsed.line_count) = (parsed.failure.is_some() && rows.has_ended(), rows.lines_read());
         let piece = &mut parsed.piece;
         piece.ids.shrink_to_fit();
         piece.weights.shrink_to_fit();
         piece.labels.shrink_to_fit();
-        parsed
+        Ok(parsed)
     }
 
-    fn read(&mut self, rows: &mut Records<'_>, columns: &Columns<ENDS>) -> Result<()> {
-        let mut latest = Vec::new();
+    fn read(&mut self, rows: &mut Records<'_>, columns: &Columns<ENDS>, room: &Room) -> Result<()> {
+        let (mut latest, mut count) = (Vec::new(), 0);
         while rows.advance()? {
+            count += 1;
+            if count % CLAIMED_ROWS == 0 {
+                room.grow(CLAIMED_ROWS * (ROW_BYTES + 2 * size_of::<f64>() * columns.width()))?;
+            }
             let name = columns.header.id(rows, columns.graph).map_err(|problem| rows.error(problem))?;
             // Names are short, so comparing them here beats a call to memcmp.
             if name.len() != latest.len() || name.iter().zip(&latest).any(|(a, b)| a != b) {

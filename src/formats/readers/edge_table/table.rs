@@ -12,6 +12,7 @@ use crate::formats::ReadOptions;
 use crate::formats::error::{FileError, Result};
 use crate::formats::listing::column;
 use crate::formats::readers::classes;
+use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::syntax::cell::Reals;
 use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
 
@@ -37,7 +38,7 @@ pub(super) struct Table<const ENDS: usize> {
 }
 
 impl Table<2> {
-    pub fn of_edges(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+    pub fn of_edges(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions, room: &Room) -> Result<Self> {
         let example = "graph,source,target, or else only a square matrix of numbers";
         let mut header = Header::read(&mut text, &[&field::GRAPH, &field::SOURCE, &field::TARGET], example)?;
         // Only one of two sets needs the class field, so its absence is judged later.
@@ -53,12 +54,12 @@ impl Table<2> {
             elements: false,
             header,
         };
-        Self::read(text, columns, graphs, options)
+        Self::read(text, columns, graphs, options, room)
     }
 }
 
 impl Table<1> {
-    pub fn of_vertices(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+    pub fn of_vertices(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions, room: &Room) -> Result<Self> {
         let mut header = Header::read(&mut text, &[&field::GRAPH, &field::VERTEX], "graph,vertex,label")?;
         let columns = Columns {
             graph: header.required(&field::GRAPH)?,
@@ -73,7 +74,7 @@ impl Table<1> {
             elements: options.elements,
             header,
         };
-        Self::read(text, columns, graphs, options)
+        Self::read(text, columns, graphs, options, room)
     }
 }
 
@@ -81,7 +82,11 @@ impl Table<1> {
 struct Joiner<'a, const ENDS: usize> {
     columns: &'a Columns<ENDS>,
     graphs: &'a mut Graphs,
+    room: &'a Room,
     skip_unreadable: bool,
+    /// The rows of each graph so far, and of the largest.
+    sizes: Vec<usize>,
+    largest: usize,
     pieces: Vec<(Piece<ENDS>, usize)>,
     grouping: Grouping,
     lines_above: usize,
@@ -97,11 +102,12 @@ impl<const ENDS: usize> Joiner<'_, ENDS> {
         if self.unfinished.is_empty() && !parsed.open_quote && self.reals.agrees_with(parsed.reals) {
             return self.join(parsed);
         }
+        self.room.reserve(&mut self.unfinished, block.len())?;
         self.unfinished.extend_from_slice(block);
         // Doubling keeps the work linear where a quote is never closed.
         if self.unfinished.len() >= 2 * self.tried {
             self.tried = self.unfinished.len();
-            let parsed = Parsed::new(&self.unfinished, self.columns, self.reals);
+            let parsed = Parsed::new(&self.unfinished, self.columns, self.reals, self.room)?;
             if !parsed.open_quote {
                 (self.unfinished, self.tried) = (Vec::new(), 0);
                 return self.join(parsed);
@@ -111,12 +117,16 @@ impl<const ENDS: usize> Joiner<'_, ENDS> {
     }
 
     fn join(&mut self, parsed: Parsed<ENDS>) -> Result<()> {
+        self.room.grow(parsed.runs.len() * GRAPH_BYTES + 2 * parsed.names.len())?;
         let (first_row, mut name_start) = (self.pieces.len() << ROW_BITS, 0);
         let mut graph_of_run = Vec::with_capacity(parsed.runs.len());
         for (run, &(name_end, start)) in parsed.runs.iter().enumerate() {
             let graph = self.graphs.names.number(&parsed.names[name_start..name_end]);
             let end = parsed.runs.get(run + 1).map_or(parsed.piece.ids.len(), |next| next.1);
             self.grouping.push_rows(graph, first_row + start..first_row + end);
+            self.sizes.resize(self.sizes.len().max(graph + 1), 0);
+            self.sizes[graph] += end - start;
+            self.largest = self.largest.max(self.sizes[graph]);
             graph_of_run.push(graph);
             name_start = name_end;
         }
@@ -145,10 +155,19 @@ impl<const ENDS: usize> Joiner<'_, ENDS> {
 }
 
 impl<const ENDS: usize> Table<ENDS> {
-    fn read(mut text: Text<'_>, columns: Columns<ENDS>, graphs: &mut Graphs, options: &ReadOptions) -> Result<Self> {
+    fn read(
+        mut text: Text<'_>,
+        columns: Columns<ENDS>,
+        graphs: &mut Graphs,
+        options: &ReadOptions,
+        room: &Room,
+    ) -> Result<Self> {
         let mut joiner = Joiner {
             columns: &columns,
             graphs,
+            room,
+            sizes: Vec::new(),
+            largest: 0,
             skip_unreadable: options.skip_unreadable,
             pieces: Vec::new(),
             grouping: Grouping::default(),
@@ -165,11 +184,14 @@ impl<const ENDS: usize> Table<ENDS> {
                 break;
             }
             let reals = joiner.reals;
-            let parsed: Vec<_> = blocks.par_iter().map(|block| Parsed::new(block, &columns, reals)).collect();
-            blocks.iter().zip(parsed).try_for_each(|(block, parsed)| joiner.take(block, parsed))?;
+            let parsed: Vec<_> = blocks.par_iter().map(|block| Parsed::new(block, &columns, reals, room)).collect();
+            blocks.iter().zip(parsed).try_for_each(|(block, parsed)| joiner.take(block, parsed?))?;
+            // A graph that can no longer be built is refused now, not after the rest of the file.
+            let rows = (joiner.largest, columns.width());
+            room.claim(if ENDS == 1 { to_build(rows, (0, 0)) } else { to_build((0, 0), rows) })?;
         }
-        joiner.join(Parsed::new(&joiner.unfinished, &columns, joiner.reals))?;
-        Ok(Self { groups: joiner.grouping.finish(), pieces: joiner.pieces, columns })
+        joiner.join(Parsed::new(&joiner.unfinished, &columns, joiner.reals, room)?)?;
+        Ok(Self { groups: joiner.grouping.finish(room)?, pieces: joiner.pieces, columns })
     }
 
     #[inline]

@@ -8,6 +8,12 @@ use quick_xml::{Reader, XmlVersion};
 
 use crate::formats::error::quoted;
 use crate::formats::limits::MAX_XML_DEPTH;
+use crate::formats::room::Room;
+
+/// An element or a piece of text in a list that may double, apart from the text itself.
+const EVENT_BYTES: usize = 512;
+/// Claims are gathered up to this size, so that threads seldom meet over them.
+const CLAIM_BYTES: usize = 1 << 20;
 
 /// What is wrong, and at which byte.
 pub(super) type Fault = (usize, String);
@@ -62,13 +68,20 @@ enum Open {
 }
 
 impl Document {
-    pub fn parse(text: &str) -> Result<Self, Fault> {
+    pub fn parse(text: &str, room: &Room) -> Result<Self, Fault> {
         let mut reader = Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
-        let (mut document, mut path) = (Self::default(), Vec::new());
+        let (mut document, mut path, mut unclaimed) = (Self::default(), Vec::new(), 0);
         loop {
             let at = reader.buffer_position() as usize;
             let event = reader.read_event().map_err(|error| (reader.error_position() as usize, malformed(error)))?;
+            if matches!(event, Event::Start(_)) || matches!(path.last(), Some(Open::Data | Open::Default)) {
+                // Text is unescaped, trimmed, and kept under up to two names.
+                unclaimed += EVENT_BYTES + 4 * (reader.buffer_position() as usize - at);
+            }
+            if unclaimed >= CLAIM_BYTES {
+                room.grow(std::mem::take(&mut unclaimed)).map_err(|refusal| (at, refusal.problem.to_string()))?;
+            }
             match event {
                 Event::Start(_) if path.len() == MAX_XML_DEPTH => {
                     return Err((at, format!("nests elements past the limit of {MAX_XML_DEPTH}; flatten it")));

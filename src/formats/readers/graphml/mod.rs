@@ -14,10 +14,14 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::room::{GRAPH_BYTES, to_build};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::field::{self, Role};
 use crate::message::Message;
+
+/// Lines are counted up to every so many bytes. A table of all lines could be eight times the file.
+const LINE_STRIDE: usize = 1024;
 
 /// The graphs of one file, and the names of its keys.
 #[derive(Default)]
@@ -46,12 +50,14 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
         Ok(Contents { items: vec![item], ..Contents::default() })
     };
     let file = match entry.text(|text| text.into_bytes()) {
-        Ok(bytes) => File { entry, bytes, line_ends: OnceLock::new() },
+        Ok(bytes) => File { entry, bytes, lines_above: OnceLock::new() },
         Err(error) => return unreadable(error),
     };
     let text =
         str::from_utf8(&file.bytes).map_err(|error| (error.valid_up_to(), "is not UTF-8; save it as UTF-8".into()));
-    let document = match text.and_then(Document::parse) {
+    let parsed = text.and_then(|text| Document::parse(text, &entry.room));
+    entry.room.check()?;
+    let document = match parsed {
         Ok(document) if document.graphs.is_empty() => return unreadable(entry.error("holds no <graph>; remove it")),
         Ok(document) => document,
         // One row cannot stand for several graphs.
@@ -64,6 +70,7 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
         Ok(meanings) => meanings,
         Err(problem) => return unreadable(entry.error(problem)),
     };
+    entry.room.claim(document.graphs.len() * GRAPH_BYTES)?;
     let item = |(index, graph): (usize, &GraphElement)| {
         let own = if graph.own.id.is_empty() { (index + 1).to_string() } else { graph.own.id.clone() };
         let name = match document.graphs.len() {
@@ -73,7 +80,13 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
         };
         let target =
             meanings.class.as_ref().and_then(|class| class.value(&graph.own)).filter(|class| !class.is_empty());
-        Item { name, target: target.map(String::from), built: meanings.graph(graph, &file, options) }
+        // The map of ids costs a node as much as two values, and a mixed graph lists an edge twice.
+        let nodes = (graph.nodes.len(), 3 + meanings.attributes.len());
+        let bytes = to_build(nodes, (2 * graph.edges.len(), 2 + meanings.edge_attributes.len()));
+        // A key's default is copied for every graph.
+        let bytes = bytes + target.map_or(0, str::len);
+        let built = entry.room.lend(bytes, || meanings.graph(graph, &file, options));
+        Item { name, target: target.filter(|_| entry.room.check().is_ok()).map(String::from), built }
     };
     Ok(Contents {
         items: document.graphs.par_iter().enumerate().map(item).collect(),
@@ -85,13 +98,21 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
 struct File<'a> {
     entry: &'a Entry,
     bytes: Vec<u8>,
-    line_ends: OnceLock<Vec<usize>>,
+    lines_above: OnceLock<Vec<usize>>,
 }
 
 impl File<'_> {
     fn error(&self, (at, problem): Fault) -> FileError {
-        let ends = self.line_ends.get_or_init(|| (0..self.bytes.len()).filter(|&at| self.bytes[at] == b'\n').collect());
-        self.entry.error(problem).at(1 + ends.partition_point(|&end| end < at))
+        let lines = |text: &[u8]| text.iter().filter(|&&byte| byte == b'\n').count();
+        let above = self.lines_above.get_or_init(|| {
+            let counts = self.bytes.chunks(LINE_STRIDE).scan(0, |count, text| {
+                *count += lines(text);
+                Some(*count)
+            });
+            [0].into_iter().chain(counts).collect()
+        });
+        let at = at.min(self.bytes.len());
+        self.entry.error(problem).at(1 + above[at / LINE_STRIDE] + lines(&self.bytes[at - at % LINE_STRIDE..at]))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::source::Entry;
 use crate::graph::ask_for_direction;
 use crate::message::{Message, OptionName, message};
@@ -49,6 +50,7 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
         Err(error) if alone => return Err(error),
         Err(error) => return Ok(vec![Item { name: file.stem().into(), target: None, built: Err(error) }]),
     };
+    file.room.claim(stack.len().saturating_mul(GRAPH_BYTES))?;
     let item = |index: usize| {
         let name = match stack.is_single() {
             true => file.stem().into(),
@@ -56,8 +58,8 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
             false => format!("{}/{index}", file.stem()),
         };
         let locate = |_| file.error(format!("matrix {index}"));
-        let built = stack.matrix(index).map_err(|problem| file.error(problem));
-        Item { name, target: None, built: built.and_then(|matrix| graph(&matrix, options, &locate)) }
+        let built = file.room.lend(stack.matrix_bytes(), || stack.matrix(index).map_err(|problem| file.error(problem)));
+        Item { name, target: None, built: built.and_then(|matrix| graph(&matrix, options, &file.room, &locate)) }
     };
     Ok((0..stack.len()).into_par_iter().map(item).collect())
 }
@@ -67,7 +69,7 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
         let (built, regions) = match text::Table::read(file) {
             Ok(table) => {
                 let locate = |row: Option<usize>| file.error("the matrix").at(table.lines[row.unwrap_or(0)]);
-                (graph(&table.matrix, options, &locate), table.regions)
+                (graph(&table.matrix, options, &file.room, &locate), table.regions)
             }
             Err(error) => (Err(error), Vec::new()),
         };
@@ -85,7 +87,13 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
     items
 }
 
-fn graph(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
+fn graph(matrix: &Array2<f64>, options: &ReadOptions, room: &Room, locate: Locate<'_>) -> Result<Built> {
+    let (side, entries) = (matrix.nrows(), matrix.fold(0, |count, &value| count + usize::from(value != 0.0)));
+    let edges = if options.directed == Some(true) { entries } else { entries.min(side * (side + 1) / 2) };
+    room.lend(to_build((side, 1), (edges, 1)), || build(matrix, options, locate))
+}
+
+fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
     let blame = |row: usize, problem: Message| {
         let place = locate(Some(row));
         FileError { problem: message![place.problem, " ", problem], ..place }

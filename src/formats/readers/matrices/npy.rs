@@ -114,6 +114,13 @@ impl Stack {
         self.header.shape.len() == 2
     }
 
+    /// What decoding one matrix takes: its entries gathered, as they are stored, and as f64.
+    pub fn matrix_bytes(&self) -> usize {
+        let gathered = if self.header.layout.is_fortran() { 2 * self.entry_bytes } else { 0 };
+        // Entries of eight bytes are widened in place.
+        (self.side * self.side).saturating_mul(gathered + self.entry_bytes % size_of::<f64>() + size_of::<f64>())
+    }
+
     pub fn whole(&self) -> Result<Array3<f64>, String> {
         let mut all = Array3::zeros((self.count, self.side, self.side));
         for (index, mut matrix) in all.outer_iter_mut().enumerate() {

@@ -117,6 +117,7 @@ impl Table {
             return Err(file.error(problem).at(grid.lines[grid.lines.len() - 1]));
         };
         let (side, mut reals) = (width - beside, Reals::between(grid.separator));
+        file.room.claim(side * side * size_of::<f64>())?;
         let mut matrix = Array2::zeros((side, side));
         for (u, (row, &line)) in rows().enumerate() {
             for (v, cell) in row.iter().skip(beside).enumerate() {
