@@ -44,9 +44,9 @@ def test_cross_matrices_and_several_lambdas(client, networks):
     new, fitted = networks(11, seed=1), networks(20)
     for against, options in [(fitted, {}), (fitted, dict(lam=[0.001, 0.01])), (None, dict(lam=[0.001, 0.01]))]:
         expected = sk.gram(new, against, **options)
-        np.testing.assert_allclose(
-            lazy.gram(new, against, chunk=8, **options).compute(), expected, rtol=2e-6, strict=True
-        )
+        found = lazy.gram(new, against, chunk=8, **options).compute()
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(found, expected, rtol=2e-6)
     np.testing.assert_allclose(lazy.gram(new, chunk=4).compute(scheduler="threads"), sk.gram(new), rtol=2e-6)
 
 
