@@ -167,7 +167,8 @@ impl fmt::Display for Mention {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Message {
     text: String,
-    mentions: Vec<(Range<usize>, Mention)>,
+    /// Boxed, so that errors which hold a message stay small.
+    mentions: Box<[(Range<usize>, Mention)]>,
 }
 
 impl Message {
@@ -193,7 +194,7 @@ impl Message {
         let (more, offset) = (more.into(), self.text.len());
         self.text += &more.text;
         let moved = |(place, mention): (Range<usize>, Mention)| (place.start + offset..place.end + offset, mention);
-        self.mentions.extend(more.mentions.into_iter().map(moved));
+        self.mentions = self.mentions.into_iter().chain(more.mentions.into_iter().map(moved)).collect();
         self
     }
 
@@ -204,7 +205,7 @@ impl Message {
 
 impl From<String> for Message {
     fn from(text: String) -> Self {
-        Self { text, mentions: Vec::new() }
+        Self { text, mentions: Box::default() }
     }
 }
 
@@ -217,7 +218,7 @@ impl From<&str> for Message {
 impl From<Mention> for Message {
     fn from(mention: Mention) -> Self {
         let text = mention.to_string();
-        Self { mentions: vec![(0..text.len(), mention)], text }
+        Self { mentions: [(0..text.len(), mention)].into(), text }
     }
 }
 

@@ -1,5 +1,7 @@
 """The scikit-learn transformers."""
 
+import copy
+import dataclasses
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -15,6 +17,9 @@ from ._graph import Floats
 from ._model import Model, Report, fit_features, fit_kernel, flag, progress, settle
 from ._options import FeatureOptions, Options
 
+# All but those that say how one call is run.
+_FROZEN = {field.name for field in dataclasses.fields(FeatureOptions)} - {"progress", "skip_refused"}
+
 
 class _Transformer(Options, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     lambda_: float
@@ -25,6 +30,14 @@ class _Transformer(Options, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     _n_features_out: int
     # The cautions of fitting, which later calls do not repeat.
     _said: list[str]
+    # The parameters as they were at fitting, which decide how new graphs are converted.
+    _frozen: dict[str, Any]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # The first release's pickles have only their current parameters.
+        if "_model" in state and "_frozen" not in state:
+            self._freeze()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -38,7 +51,17 @@ class _Transformer(Options, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             raise GraphError("there are no graphs to fit on")
         return graphs
 
+    def _freeze(self) -> None:
+        # A list of keys may be changed in place, and a key may be equal only to itself.
+        given = {name: value for name, value in vars(self).items() if name in _FROZEN}
+        self._frozen = {name: copy.copy(value) if isinstance(value, list) else value for name, value in given.items()}
+
+    def _as_fitted(self) -> FeatureOptions:
+        check_is_fitted(self)
+        return FeatureOptions(**self._frozen)
+
     def _keep(self, model: Model, width: int, report: Report) -> None:
+        self._freeze()
         self._model, self._n_features_out, self.report_ = model, width, report
         self._said = [caution["message"] for caution in report["cautions"]]
         self.lambda_, self.attribute_, self.bandwidth_ = report["lambdas"][0], report["attribute"], report["bandwidth"]
@@ -70,8 +93,7 @@ class Susan(_Transformer):
 
     def transform(self, X: Iterable[Any]) -> Floats:
         """A row for each of these graphs, and a column for each fitted one."""
-        check_is_fitted(self)
-        graphs = convert(X, self)
+        graphs = convert(X, self._as_fitted())
         with progress(self) as show:
             outcome = self._model.here().block(graphs, (0, len(graphs)), (0, self._n_features_out), show)
         values, self.report_ = settle(outcome, self.skip_refused, self._said)
@@ -79,8 +101,8 @@ class Susan(_Transformer):
 
     def diagonal(self, X: Iterable[Any] | None = None) -> Floats:
         """Each fitted graph's value with itself, or that of each of these graphs under the frozen choices."""
-        check_is_fitted(self)
-        outcome = self._model.here().diagonal(None if X is None else convert(X, self), self.skip_refused)
+        fitted = self._as_fitted()
+        outcome = self._model.here().diagonal(None if X is None else convert(X, fitted), self.skip_refused)
         values, self.report_ = settle(outcome, self.skip_refused, self._said)
         return values[0]  # type: ignore[no-any-return]
 
@@ -108,12 +130,11 @@ class SusanFeatures(FeatureOptions, _Transformer):
         return values
 
     def transform(self, X: Iterable[Any]) -> Floats:
-        check_is_fitted(self)
-        graphs = convert(X, self)
+        graphs = convert(X, self._as_fitted())
         with progress(self) as show:
             outcome, bounds = self._model.here().transform(graphs, 0, show)
         (values, self.report_), self.bounds_ = settle(outcome, self.skip_refused, self._said), bounds
-        flag(bounds, self.error)
+        flag(bounds, self._frozen["error"])
         return values
 
 

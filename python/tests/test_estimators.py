@@ -1,8 +1,8 @@
 """`Susan`, `SusanFeatures` and `gram`."""
 
 import copy
+import json
 import pickle
-import re
 from pathlib import Path
 
 import networkx as nx
@@ -46,9 +46,10 @@ def test_options_mean_what_they_do_on_the_command_line(command, root, tmp_path, 
     assert [kernel.lambda_] == report["lambdas"] and kernel.report_["routes"] == report["routes"]
 
 
-def test_every_option_of_the_library_is_a_parameter(root):
-    fields = re.search(r"struct Options \{(.*?)\}", (root / "src/options/mod.rs").read_text(), re.DOTALL)[1]
-    assert set(re.findall(r"pub (\w+):", fields)) - set(Susan().get_params()) == {"lambdas"}
+def test_every_option_of_the_library_is_a_parameter(command, root, tmp_path):
+    command("gram", root / "samples/solvents", "-o", tmp_path / "gram.npy", "--save-model", tmp_path / "model.json")
+    saved = json.loads((tmp_path / "model.json").read_text())
+    assert set(saved["options"]) - set(Susan().get_params()) == {"lambdas"}
     assert set(SusanFeatures().get_params()) - set(Susan().get_params()) == {"error", "max_rank"}
 
 
@@ -71,7 +72,8 @@ def test_transform_has_a_row_for_each_new_graph_under_the_fitted_lambda(networks
         (kernel.diagonal(), whole.diagonal()[:9]),
         (kernel.diagonal(graphs[9:]), whole.diagonal()[9:]),
     ]:
-        np.testing.assert_allclose(found, expected, rtol=2e-6, strict=True)
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(found, expected, rtol=2e-6)
     assert kernel.transform([]).shape == (0, 9)
 
 
@@ -184,3 +186,25 @@ def test_cautions_become_warnings_at_the_callers_line(networks):
     with pytest.warns(SusanWarning, match=r'leaves unused: vertex labels \(attribute="label"\)') as caught:
         kernel = Susan(attribute="core").fit(networks(3))
     assert caught[0].filename == __file__ and kernel.report_["cautions"][0]["kind"] == "unused"
+
+
+@pytest.mark.parametrize("kind", [Susan, SusanFeatures])
+def test_new_graphs_are_converted_as_the_fitted_ones_were(networks, kind):
+    graphs, keys = networks(6), ["x", "y"]
+    for graph in graphs:
+        for node, data in graph.nodes(data=True):
+            data.update(x=node % 3, y=node % 2, kind=node % 2)
+        nx.set_edge_attributes(graph, 0.5, "w")
+    estimator = kind(attribute="label", vertex_kernel="linear", vertex_attributes=keys, weight="w").fit(graphs)
+    expected = estimator.transform(graphs)
+    keys.reverse()
+    estimator.set_params(weight=None, vertex_label="kind", progress=lambda done, total: None)
+    np.testing.assert_array_equal(estimator.transform(graphs), expected)
+    twin = pickle.loads(pickle.dumps(estimator.set_params(progress=False)))
+    np.testing.assert_allclose(twin.transform(graphs), expected, rtol=2e-6, atol=1e-5)
+    assert twin.fit(graphs).lambda_ != estimator.lambda_
+
+
+def test_a_stored_pickle_keeps_its_conversion_after_set_params():
+    _, kernel, _ = pickle.loads(Path(__file__).with_name("stored-v1.pickle").read_bytes())
+    assert kernel.set_params(weight="absent").transform([nx.complete_graph(3)])[0, 0] == pytest.approx(15)

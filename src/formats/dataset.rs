@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
-use super::ReadOptions;
 use super::error::{FileError, Result, listed, quoted};
 use super::layout::Layout;
 use super::listing::Built;
+use super::{ReadOptions, Reading};
 use crate::Graph;
 use crate::graph::ask_for_direction;
 use crate::message::{Message, OptionName, message};
@@ -29,6 +29,8 @@ pub struct Dataset {
     pub notes: Vec<Message>,
     /// The files on disk that the set consists of, outside any archive.
     pub files: Vec<PathBuf>,
+    /// How it was read, for a [`SavedModel`](super::SavedModel).
+    pub reading: Option<Reading>,
 }
 
 /// A graph that was skipped.
@@ -96,8 +98,9 @@ impl Found {
             });
             graph.with_name(name)
         };
-        let graphs = self.graphs.into_iter().enumerate().map(finish).collect();
-        Ok(Dataset { graphs, targets, unreadable, notes: self.notes, files: layout.files_on_disk() })
+        let graphs: Vec<Graph> = self.graphs.into_iter().enumerate().map(finish).collect();
+        let reading = Some(Reading::new(layout.format, options, &graphs));
+        Ok(Dataset { graphs, targets, unreadable, notes: self.notes, files: layout.files_on_disk(), reading })
     }
 
     /// Whether the set has classes. Where they were asked for, a graph without one is unreadable.
@@ -136,12 +139,10 @@ impl Found {
 
 impl Dataset {
     /// Whether both sets have vertex labels, and none in common.
-    pub(super) fn has_other_labels_than(&self, other: &Self) -> bool {
-        fn labels(set: &Dataset) -> impl Iterator<Item = &i64> {
-            set.graphs.iter().flat_map(|graph| graph.labels.iter().flatten())
-        }
-        let known: FxHashSet<&i64> = labels(other).collect();
-        !known.is_empty() && labels(self).next().is_some() && !labels(self).any(|label| known.contains(label))
+    pub(super) fn has_other_labels_than<'a>(&self, others: impl IntoIterator<Item = &'a Graph>) -> bool {
+        let known: FxHashSet<&i64> = others.into_iter().flat_map(|graph| graph.labels.iter().flatten()).collect();
+        let mut own = self.graphs.iter().flat_map(|graph| graph.labels.iter().flatten()).peekable();
+        !known.is_empty() && own.peek().is_some() && !own.any(|label| known.contains(label))
     }
 }
 

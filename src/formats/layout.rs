@@ -25,14 +25,28 @@ const CLASS_TABLES: &[&str] = &["classes", "graphs", "labels", "targets", "parti
 const EXPECTED: &str = "give a TU or OGB folder, an edge table (.csv, .tsv), adjacency matrices (.npy, .csv), .sdf, \
                         .graphml, or a folder or .zip of these";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Saved models hold these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Format {
     Tu,
     Ogb,
     EdgeTable,
     Matrices,
     Sdf,
+    #[serde(rename = "graphml")]
     GraphMl,
+}
+
+impl Format {
+    /// Whether its vertices and edges have fields that are chosen by name.
+    pub fn has_fields(self) -> bool {
+        matches!(self, Self::EdgeTable | Self::GraphMl)
+    }
+
+    pub fn has_weights(self) -> bool {
+        self.has_fields() || self == Self::Matrices
+    }
 }
 
 pub(super) struct Layout {

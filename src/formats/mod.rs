@@ -11,6 +11,7 @@
 //! # Ok::<(), formats::FileError>(())
 //! ```
 
+mod checksum;
 mod dataset;
 mod destination;
 mod error;
@@ -20,9 +21,13 @@ mod listing;
 mod model;
 mod options;
 mod output;
+mod partial;
 mod readers;
+mod reading;
 mod room;
 mod source;
+mod stored_graph;
+mod stored_map;
 mod stream;
 mod syntax;
 
@@ -32,9 +37,10 @@ pub use dataset::{Dataset, Unreadable};
 pub use destination::Destination;
 pub use error::FileError;
 use layout::Layout;
-pub use model::Model;
+pub use model::{Model, SavedModel};
 pub use options::{NegativeWeights, ReadOptions};
 pub use output::{Headings, Output, OutputFormat};
+pub use reading::Reading;
 pub use stream::{StreamError, Streamed};
 
 use crate::message::{OptionName, message};
@@ -66,7 +72,8 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));
     let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
     if let Some((last, others)) = sets.split_last_mut() {
-        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(last)) {
+        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(&last.graphs))
+        {
             let (own, other) = (&layout.path, &layouts[N - 1].path);
             set.notes.push(message![
                 "{own} shares no vertex label with {other}; if one of them spells out element symbols, use ",

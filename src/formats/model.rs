@@ -1,22 +1,28 @@
 //! Saved models: one JSON document that holds the options and the graphs, from which all else is rebuilt.
 
-use std::io::{self, BufReader, Read, Write};
+use std::fmt::Display;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use faer::Mat;
-use ndarray::Array2;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::FileError;
+use super::room::Room;
+use super::stored_graph::StoredGraph;
+use super::stored_map::StoredMap;
+use super::{Dataset, FileError, ReadOptions, Reading, checksum};
 use crate::config::Options;
-use crate::graph::ArcTable;
-use crate::message::{Message, message};
+use crate::message::{Message, OptionName, message};
 use crate::{Error, FeatureMap, Fitted, Graph, KernelBuilder};
 
 const FORMAT: &str = "susan-model";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// What errors call a model that has no path.
+const NAME: &str = "the model";
+/// The most that parsing takes for a byte: a number of two bytes takes eight, in a list that may double.
+const EXPANSION: usize = 8;
 
-/// What a model file holds.
+/// A fitted kernel or a feature map.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Model {
@@ -26,218 +32,200 @@ pub enum Model {
     Features(Box<FeatureMap>),
 }
 
+/// All that a model file holds: the model, and how its graphs were read, so that new ones are read alike.
+///
+/// ```
+/// use susan_kernel::Kernel;
+/// use susan_kernel::formats::{self, Model, ReadOptions, SavedModel};
+///
+/// let path = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/solvents");
+/// let mut options = ReadOptions::default();
+/// options.directed = Some(true);
+/// let data = formats::read(path, &options)?;
+/// let fitted = Kernel::builder().build()?.fit(&data.graphs)?;
+/// let mut file = Vec::new();
+/// SavedModel::new(Model::Kernel(fitted), &data).write(&mut file)?;
+///
+/// let saved = SavedModel::read_from(&file[..], Kernel::builder())?;
+/// assert_eq!(saved.read_data(path, &ReadOptions::default())?.graphs, data.graphs);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SavedModel {
+    /// The model.
+    pub model: Model,
+    /// How its graphs were read. Files of version 1 and those of [`Model::write`] do not say.
+    pub reading: Option<Reading>,
+}
+
 #[derive(Deserialize)]
 struct Header {
     format: String,
     version: u32,
 }
 
+/// A field that is added within a version needs a default, and is left out where it has that value. Earlier releases
+/// then open every model that does not use it, and refuse the others.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     format: String,
     version: u32,
     options: Options,
+    reading: Option<Reading>,
     skip_refused: bool,
     features: Option<StoredMap>,
     graphs: Vec<StoredGraph>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StoredMap {
-    error: f64,
-    exact: usize,
-    landmarks: Vec<usize>,
-    /// The rows of the lower triangle.
-    factor: Vec<Vec<f64>>,
-}
-
-/// An undirected edge stands as both of its arcs.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct StoredGraph {
-    name: Option<String>,
-    directed: bool,
-    vertices: usize,
-    arcs: Vec<(usize, usize)>,
-    weights: Option<Vec<f64>>,
-    arc_labels: Option<Table<i64>>,
-    arc_attributes: Option<Table<f64>>,
-    labels: Option<Table<i64>>,
-    attributes: Option<Table<f64>>,
-    custom_attribute: Option<Vec<i64>>,
-    start: Option<Vec<f64>>,
-    stop: Option<Vec<f64>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Table<T> {
-    columns: usize,
-    values: Vec<T>,
-    /// An arc that was listed twice with different rows.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    conflict: Option<(usize, usize)>,
-}
-
-impl<T: Copy> Table<T> {
-    fn of(rows: &Array2<T>) -> Self {
-        Self { columns: rows.ncols(), values: rows.iter().copied().collect(), conflict: None }
-    }
-
-    fn of_arcs(table: &ArcTable<T>) -> Self {
-        Self { conflict: table.conflict, ..Self::of(&table.rows) }
-    }
-
-    fn with_rows(self, rows: usize) -> crate::Result<Array2<T>> {
-        Array2::from_shape_vec((rows, self.columns), self.values)
-            .map_err(|_| Error::graph("a table has the wrong length"))
-    }
-}
-
-impl StoredGraph {
-    pub fn of(graph: &Graph) -> Self {
-        Self {
-            name: graph.name.clone(),
-            directed: graph.directed,
-            vertices: graph.vertex_count(),
-            arcs: graph.arcs().map(|(u, v, _)| (u, v)).collect(),
-            weights: graph.weights.clone(),
-            arc_labels: graph.arc_labels.as_ref().map(Table::of_arcs),
-            arc_attributes: graph.arc_attributes.as_ref().map(Table::of_arcs),
-            labels: graph.labels.as_ref().map(Table::of),
-            attributes: graph.attributes.as_ref().map(Table::of),
-            custom_attribute: graph.custom_attribute.clone(),
-            start: graph.start.clone(),
-            stop: graph.stop.clone(),
-        }
-    }
-
-    fn into_graph(self) -> crate::Result<Graph> {
-        let (arcs, vertices) = (self.arcs.len(), self.vertices);
-        let mut builder = Graph::builder(vertices, self.arcs).directed(self.directed);
-        builder = self.weights.into_iter().fold(builder, |builder, weights| builder.weights(weights));
-        let label_conflict = self.arc_labels.as_ref().and_then(|table| table.conflict);
-        let attribute_conflict = self.arc_attributes.as_ref().and_then(|table| table.conflict);
-        if let Some(table) = self.arc_labels {
-            builder = builder.edge_label_columns(table.with_rows(arcs)?);
-        }
-        if let Some(table) = self.arc_attributes {
-            builder = builder.edge_attributes(table.with_rows(arcs)?);
-        }
-        let mut graph = builder.build()?.changed(|parts| {
-            parts.name = self.name;
-            parts.arc_labels.iter_mut().for_each(|table| table.conflict = label_conflict);
-            parts.arc_attributes.iter_mut().for_each(|table| table.conflict = attribute_conflict);
-        });
-        graph = self
-            .labels
-            .into_iter()
-            .try_fold(graph, |graph, table| graph.with_label_columns(table.with_rows(vertices)?))?;
-        graph = self
-            .attributes
-            .into_iter()
-            .try_fold(graph, |graph, table| graph.with_vertex_attributes(table.with_rows(vertices)?))?;
-        graph = self.custom_attribute.into_iter().try_fold(graph, Graph::with_custom_attribute)?;
-        graph = self.start.into_iter().try_fold(graph, Graph::with_start)?;
-        self.stop.into_iter().try_fold(graph, Graph::with_stop)
-    }
-}
-
-/// In the form that a saved model holds it in.
-impl Serialize for Graph {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredGraph::of(self).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Graph {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredGraph::deserialize(deserializer)?.into_graph().map_err(serde::de::Error::custom)
-    }
+    #[serde(skip_serializing)]
+    checksum: Option<IgnoredAny>,
 }
 
 impl Model {
-    /// Writes the model. A [`Destination`](super::Destination) makes that atomic.
+    /// Writes the model. A [`Destination`](super::Destination) makes that atomic. For graphs that came from files,
+    /// [`SavedModel::write`] also records how they were read.
     pub fn write(&self, writer: impl Write) -> io::Result<()> {
-        let (fitted, options, features) = match self {
-            Self::Kernel(fitted) => (fitted, fitted.options(), None),
-            Self::Features(map) => {
-                let factor =
-                    (0..map.rank()).map(|row| (0..=row).map(|column| map.factor[(row, column)]).collect()).collect();
-                (
-                    &map.landmarks,
-                    map.options.clone(),
-                    Some(StoredMap { error: map.error, exact: map.exact, landmarks: map.indices.clone(), factor }),
-                )
-            }
-        };
-        let graphs = fitted.graphs().map(StoredGraph::of).collect();
-        let skip_refused = !fitted.refused().is_empty();
-        Ok(serde_json::to_writer(
-            writer,
-            &Document { format: FORMAT.into(), version: VERSION, options, skip_refused, features, graphs },
-        )?)
+        self.write_with(None, writer)
     }
 
     /// Reads a model file. `runtime` says where it is to run: its device, verification, threads and monitor.
-    /// The options that decide values are the file's, and giving any is an error.
+    /// The options that decide values are the file's, and giving any is an error. For new graphs that come from
+    /// files, [`SavedModel::read`] also gives the way to read them.
     pub fn read(path: impl AsRef<Path>, runtime: KernelBuilder) -> Result<Self, FileError> {
-        let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(|error| FileError::unreadable(path.display(), error))?;
-        Self::read_from(BufReader::new(file), runtime)
-            .map_err(|error| FileError { file: path.display().to_string(), ..error })
+        SavedModel::read(path, runtime).map(|saved| saved.model)
     }
 
     /// Like [`read`](Self::read), from any source.
-    pub fn read_from(mut reader: impl Read, runtime: KernelBuilder) -> Result<Self, FileError> {
-        let failed = |problem: Message| FileError::new("the model", problem);
+    pub fn read_from(reader: impl Read, runtime: KernelBuilder) -> Result<Self, FileError> {
+        SavedModel::read_from(reader, runtime).map(|saved| saved.model)
+    }
+
+    /// The kernel that holds its graphs.
+    fn fitted(&self) -> &Fitted {
+        match self {
+            Self::Kernel(fitted) => fitted,
+            Self::Features(map) => &map.landmarks,
+        }
+    }
+
+    fn write_with(&self, reading: Option<Reading>, writer: impl Write) -> io::Result<()> {
+        let (options, features) = match self {
+            Self::Kernel(fitted) => (fitted.options(), None),
+            Self::Features(map) => (map.options.clone(), Some(StoredMap::of(map))),
+        };
+        let text = serde_json::to_vec(&Document {
+            format: FORMAT.into(),
+            version: VERSION,
+            options,
+            reading,
+            skip_refused: !self.fitted().refused().is_empty(),
+            features,
+            graphs: self.fitted().graphs().map(StoredGraph::of).collect(),
+            checksum: None,
+        })?;
+        checksum::write(text, writer)
+    }
+}
+
+impl SavedModel {
+    /// A model with the data set that it was fitted on.
+    pub fn new(model: Model, fitted_on: &Dataset) -> Self {
+        Self { model, reading: fitted_on.reading.clone() }
+    }
+
+    /// See [`Model::write`].
+    pub fn write(&self, writer: impl Write) -> io::Result<()> {
+        self.model.write_with(self.reading.clone(), writer)
+    }
+
+    /// See [`Model::read`].
+    pub fn read(path: impl AsRef<Path>, runtime: KernelBuilder) -> Result<Self, FileError> {
+        let path = path.as_ref();
+        let file = std::fs::File::open(path).map_err(|error| FileError::unreadable(path.display(), error))?;
+        Self::read_from(file, runtime).map_err(|error| FileError { file: path.display().to_string(), ..error })
+    }
+
+    /// See [`Model::read_from`].
+    pub fn read_from(reader: impl Read, runtime: KernelBuilder) -> Result<Self, FileError> {
         if runtime.options != Options::default() {
-            return Err(failed("fixes the kernel's options; give none beside it".into()));
+            return Err(failed("fixes the kernel's options; give none beside it"));
         }
-        let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).map_err(|error| FileError::unreadable("the model", error))?;
-        let damaged =
-            |cause: &dyn std::fmt::Display| failed(message!["is not a whole susan model ({cause}); save it again"]);
-        match serde_json::from_slice(&bytes).map_err(|error| damaged(&error))? {
-            Header { format, .. } if format != FORMAT => return Err(damaged(&format!("its format is {format:?}"))),
-            Header { version: VERSION, .. } => {}
-            Header { version, .. } => {
-                return Err(failed(message!(
-                    "is of version {version}, and this susan reads up to {VERSION}; upgrade it"
-                )));
-            }
-        }
-        let document: Document = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
-        drop(bytes);
-        let graphs: Vec<Graph> = document
-            .graphs
-            .into_iter()
-            .map(StoredGraph::into_graph)
-            .collect::<Result<_, _>>()
-            .map_err(|error| damaged(&error))?;
-        let (options, unusable) =
-            (document.options, |error: Error| failed(message!["cannot be used: ", error.message()]));
+        let room = Room::new(NAME);
+        let Document { version, options, reading, skip_refused, features, graphs, .. } = Document::read(reader, &room)?;
+        let build = |graph: StoredGraph| room.lend(graph.bytes_to_build(), || graph.into_graph().map_err(damaged));
+        let graphs: Vec<Graph> = graphs.into_iter().map(build).collect::<Result<_, _>>()?;
+        let unusable = |error: Error| failed(message!["cannot be used: ", error.message()]);
         let kernel = KernelBuilder { options: options.clone(), ..runtime }
-            .skip_refused(document.skip_refused)
+            .skip_refused(skip_refused)
             .build()
             .map_err(unusable)?;
-        let Some(StoredMap { error, exact, landmarks: indices, factor }) = document.features else {
-            return kernel.fit(&graphs).map(Self::Kernel).map_err(unusable);
+        let Some(map) = features else {
+            return Ok(Self { model: Model::Kernel(kernel.fit(&graphs).map_err(unusable)?), reading });
         };
-        let (rank, landmarks) =
-            (graphs.len(), kernel.with_options(options.factored_part()).fit(&graphs).map_err(unusable)?);
-        let triangular = factor.len() == rank
-            && factor.iter().enumerate().all(|(row, entries)| entries.len() == row + 1 && entries[row] > 0.0);
-        if !triangular
-            || indices.len() != rank
-            || exact > crate::limits::MAX_PAIR_VERTICES
-            || landmarks.settings().lambdas.len() != 1
-        {
-            return Err(damaged(&"its parts disagree"));
+        let landmarks = kernel.with_options(options.factored_part()).fit(&graphs).map_err(unusable)?;
+        if !map.has_shape_of(&options, &landmarks) {
+            return Err(damaged("its parts disagree"));
         }
-        let factor = Mat::from_fn(rank, rank, |row, column| factor[row].get(column).copied().unwrap_or(0.0)).into();
-        Ok(Self::Features(Box::new(FeatureMap { options, error, exact, indices, landmarks, factor })))
+        if version == 1 && !map.reproduces(&landmarks).map_err(unusable)? {
+            return Err(failed(
+                "has a factor that does not belong to its options and graphs, so it was edited or damaged; fit it again",
+            ));
+        }
+        Ok(Self { model: Model::Features(Box::new(map.into_map(options, landmarks))), reading })
     }
+
+    /// Reads new graphs the way that the model's own were read. `options` adds what belongs to these files, such as
+    /// their tables, their classes, or their field names in another format. One that contradicts the model is refused.
+    pub fn read_data(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
+        let mut data = match &self.reading {
+            Some(reading) => reading.read(path.as_ref(), options)?,
+            None => super::read(&path, options)?,
+        };
+        let path = path.as_ref().display();
+        if self.reading.is_none() {
+            data.notes.push(message![
+                "the model does not record how its graphs were read; give {path} the same options, or save it again"
+            ]);
+        }
+        if data.has_other_labels_than(self.model.fitted().graphs()) {
+            data.notes.push(message![
+                "{path} shares no vertex label with the model; if it spells out element symbols, use ",
+                OptionName::Elements.switched(true)
+            ]);
+        }
+        Ok(data)
+    }
+}
+
+impl Document {
+    fn read(reader: impl Read, room: &Room) -> Result<Self, FileError> {
+        let text = room.read_to_end(NAME, reader, 0)?;
+        let Header { format, version } = serde_json::from_slice(&text).map_err(damaged)?;
+        if format != FORMAT {
+            return Err(damaged(format!("its format is {format:?}")));
+        }
+        if !(1..=VERSION).contains(&version) {
+            return Err(failed(format!("is of version {version}, and this susan reads up to {VERSION}; upgrade it")));
+        }
+        let edited = || failed("was edited or damaged after it was saved, as its checksum shows; save it again");
+        if version > 1 && !checksum::holds(&text) {
+            return Err(edited());
+        }
+        room.claim(text.len().saturating_mul(EXPANSION))?;
+        match serde_json::from_slice::<Self>(&text) {
+            Ok(document) if version == 1 && document.checksum.is_some() => Err(edited()),
+            Ok(document) => Ok(document),
+            Err(error) if version == 1 => Err(damaged(error)),
+            // The checksum holds, so this is what was written.
+            Err(error) => Err(failed(format!("holds what only a later susan knows ({error}); upgrade it"))),
+        }
+    }
+}
+
+fn failed(problem: impl Into<Message>) -> FileError {
+    FileError::new(NAME, problem)
+}
+
+fn damaged(cause: impl Display) -> FileError {
+    failed(format!("is not a whole susan model ({cause}); save it again"))
 }

@@ -72,18 +72,13 @@ struct Scope {
 const NOT_SDF: Scope = Scope { described: "formats other than SDF", covers: |input| input.format != Format::Sdf };
 const SDF: Scope = Scope { described: "SDF", covers: |input| input.format == Format::Sdf };
 const MATRICES: Scope = Scope { described: "adjacency matrices", covers: |input| input.format == Format::Matrices };
-const EDGE_FIELDS: Scope = Scope {
-    described: "edge tables and GraphML",
-    covers: |input| matches!(input.format, Format::EdgeTable | Format::GraphMl),
-};
+const EDGE_FIELDS: Scope = Scope { described: "edge tables and GraphML", covers: |input| input.format.has_fields() };
 const VERTEX_FIELDS: Scope = Scope {
     described: "GraphML and edge tables with a vertex table",
     covers: |input| input.format == Format::GraphMl || input.vertex_table.is_some(),
 };
-const WEIGHTS: Scope = Scope {
-    described: "adjacency matrices, edge tables and GraphML",
-    covers: |input| (MATRICES.covers)(input) || (EDGE_FIELDS.covers)(input),
-};
+const WEIGHTS: Scope =
+    Scope { described: "adjacency matrices, edge tables and GraphML", covers: |input| input.format.has_weights() };
 const CLASS_NAMES: Scope = Scope {
     described: "class tables, edge tables, SDF and GraphML, and as a column's number to TU and OGB sets",
     covers: |input| input.class_table.is_some() || (SDF.covers)(input) || (EDGE_FIELDS.covers)(input),

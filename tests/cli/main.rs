@@ -4,6 +4,7 @@
 
 mod evaluate;
 mod flags;
+mod partial;
 
 use std::fs;
 use std::path::{Path, PathBuf};

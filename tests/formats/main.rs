@@ -9,6 +9,7 @@ mod manual;
 mod matrices;
 #[cfg(target_os = "linux")]
 mod memory;
+mod models;
 mod molecules;
 mod options;
 mod real_data;

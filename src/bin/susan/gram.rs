@@ -79,6 +79,13 @@ pub fn run(&Arguments { rows, columns, tile_side, ref plot, ref job }: &Argument
                 path.display()
             ));
         }
+        if streamed.damaged {
+            job.note(format!(
+                "the unfinished file was damaged in tile {} of {}, and was computed again from there",
+                streamed.resumed_tiles + 1,
+                tiles.count()
+            ));
+        }
         (streamed.report, streamed.resumed_tiles)
     } else {
         let mut computed = tiles.compute()?;

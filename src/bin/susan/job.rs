@@ -8,7 +8,7 @@ use std::time::Instant;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::Value;
-use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat};
+use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat, SavedModel};
 use susan_kernel::{Error, Graph, Kernel, KernelBuilder, Refusal, Report, Settings};
 
 use crate::{Failure, flags, input, kernel, terminal};
@@ -50,7 +50,7 @@ pub struct Arguments {
     /// The class table of DATA2
     #[arg(long, value_name = "FILE", requires = "against")]
     against_class_table: Option<PathBuf>,
-    /// Apply a saved model to DATA, instead of fitting
+    /// Apply a saved model to DATA, instead of fitting; DATA is read the way that the model's graphs were
     #[arg(long, value_name = "FILE", conflicts_with_all = ["against", "save_model"])]
     model: Option<PathBuf>,
     /// Save what was fitted, for --model
@@ -113,12 +113,17 @@ impl<'a> Job<'a> {
         let output = arguments.output.as_ref().map(open).transpose()?;
         let model_destination = arguments.save_model.as_deref().map(terminal::destination).transpose()?;
 
-        let model = arguments.model.as_ref().map(|path| Model::read(path, builder.clone())).transpose()?;
+        let saved = arguments.model.as_ref().map(|path| SavedModel::read(path, builder.clone())).transpose()?;
         let mut options = arguments.input.options();
         options.skip_unreadable = skip;
-        let (data, against) = match &arguments.against {
-            None => input::read_together([(&arguments.data, &options)]).map(|[data]| (data, None))?,
-            Some(against) => {
+        let (data, against) = match (&saved, &arguments.against) {
+            (Some(saved), _) => {
+                let data = saved.read_data(&arguments.data, &options)?;
+                data.notes.iter().for_each(terminal::note);
+                (data, None)
+            }
+            (None, None) => input::read_together([(&arguments.data, &options)]).map(|[data]| (data, None))?,
+            (None, Some(against)) => {
                 let mut fitted_options = options.clone();
                 fitted_options.vertex_table.clone_from(&arguments.against_vertex_table);
                 fitted_options.class_table.clone_from(&arguments.against_class_table);
@@ -135,7 +140,7 @@ impl<'a> Job<'a> {
                 arguments,
                 written,
                 builder,
-                model,
+                model: saved.map(|saved| saved.model),
                 data,
                 against,
                 model_destination,
@@ -166,6 +171,12 @@ impl<'a> Job<'a> {
     /// DATA, unless it is the fitted set itself.
     pub fn new_graphs(&self) -> Option<&[Graph]> {
         (self.against.is_some() || self.arguments.model.is_some()).then_some(&self.data.graphs)
+    }
+
+    /// Says it now, and in the JSON.
+    pub fn note(&mut self, note: String) {
+        self.bar.suspend(|| terminal::say(format_args!("note: {note}")));
+        self.notes.push(note);
     }
 
     pub fn skips_refused(&self) -> bool {
@@ -232,7 +243,8 @@ impl<'a> Job<'a> {
         (more, lines): (Value, Vec<String>),
     ) -> Result<(), Failure> {
         self.bar.finish_and_clear();
-        self.model_destination.map(|destination| destination.write(|file| model.write(file))).transpose()?;
+        let saved = SavedModel::new(model, self.fitted_set());
+        self.model_destination.map(|destination| destination.write(|file| saved.write(file))).transpose()?;
         let (output, seconds) = (self.written.display(), self.began.elapsed().as_secs_f64());
         if self.arguments.json {
             let mut json = serde_json::to_value(report)?;
