@@ -24,7 +24,8 @@
 //! |---|---|
 //! | `gpu` (default) | the wgpu backend and `Gpu` |
 //! | `formats` | reading data sets, writing matrices and saving models, with `serde` |
-//! | `serde` | `Serialize` for reports |
+//! | `petgraph` | graphs from any of petgraph's types |
+//! | `serde` | `Serialize` for reports, and both directions for [`KernelSpec`] |
 //! | `evaluate` | model selection and scoring, and heat maps |
 //! | `cli` (default) | the `susan` binary, with `evaluate` and `formats` |
 
@@ -72,6 +73,8 @@ pub use features::{FeatureMap, Features};
 pub use fitted::{Fitted, Refusal};
 #[cfg(feature = "gpu")]
 pub use gpu::{AdapterSummary, Gpu};
+#[cfg(feature = "petgraph")]
+pub use graph::PetgraphBuilder;
 pub use graph::label::code as label_code;
 pub use graph::{Graph, GraphBuilder};
 pub use kernel::Kernel;

@@ -61,20 +61,41 @@ option_names! {
         VertexKernel = "vertex_kernel",
     }
     others {
+        AutomaticLambda = "automatic_lambda",
         Batch = "batch",
+        ClassField = "class_field",
         Columns = "columns",
+        Cs = "cs",
         Directed = "directed",
+        DropHydrogens = "drop_hydrogens",
         Dtype = "dtype",
+        EdgeAttributeFields = "edge_attribute_fields",
+        EdgeLabelField = "edge_label_field",
+        Elements = "elements",
         Error = "error",
+        Folds = "folds",
+        Format = "format",
+        KeepDiagonal = "keep_diagonal",
+        LabelById = "label_by_id",
+        MaxIterations = "max_iterations",
         MaxRank = "max_rank",
         Metric = "metric",
+        NameField = "name_field",
         NegativeWeights = "negative_weights",
         Output = "output",
         Pairs = "pairs",
+        Quick = "quick",
+        Repeats = "repeats",
         Route = "route",
         Rows = "rows",
         Sigma = "sigma",
         Task = "task",
+        TestShare = "test_share",
+        Threshold = "threshold",
+        VertexAttributeFields = "vertex_attribute_fields",
+        VertexLabelField = "vertex_label_field",
+        VertexTable = "vertex_table",
+        WeightField = "weight_field",
     }
 }
 
@@ -146,7 +167,8 @@ impl fmt::Display for Mention {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Message {
     text: String,
-    mentions: Vec<(Range<usize>, Mention)>,
+    /// Boxed, so that errors which hold a message stay small.
+    mentions: Box<[(Range<usize>, Mention)]>,
 }
 
 impl Message {
@@ -172,7 +194,7 @@ impl Message {
         let (more, offset) = (more.into(), self.text.len());
         self.text += &more.text;
         let moved = |(place, mention): (Range<usize>, Mention)| (place.start + offset..place.end + offset, mention);
-        self.mentions.extend(more.mentions.into_iter().map(moved));
+        self.mentions = self.mentions.into_iter().chain(more.mentions.into_iter().map(moved)).collect();
         self
     }
 
@@ -183,7 +205,7 @@ impl Message {
 
 impl From<String> for Message {
     fn from(text: String) -> Self {
-        Self { text, mentions: Vec::new() }
+        Self { text, mentions: Box::default() }
     }
 }
 
@@ -196,7 +218,7 @@ impl From<&str> for Message {
 impl From<Mention> for Message {
     fn from(mention: Mention) -> Self {
         let text = mention.to_string();
-        Self { mentions: vec![(0..text.len(), mention)], text }
+        Self { mentions: [(0..text.len(), mention)].into(), text }
     }
 }
 
@@ -223,6 +245,14 @@ impl Deref for Message {
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.text)
+    }
+}
+
+/// As its text.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 

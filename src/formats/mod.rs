@@ -11,6 +11,7 @@
 //! # Ok::<(), formats::FileError>(())
 //! ```
 
+mod checksum;
 mod dataset;
 mod destination;
 mod error;
@@ -20,8 +21,13 @@ mod listing;
 mod model;
 mod options;
 mod output;
+mod partial;
 mod readers;
+mod reading;
+mod room;
 mod source;
+mod stored_graph;
+mod stored_map;
 mod stream;
 mod syntax;
 
@@ -31,10 +37,13 @@ pub use dataset::{Dataset, Unreadable};
 pub use destination::Destination;
 pub use error::FileError;
 use layout::Layout;
-pub use model::Model;
+pub use model::{Model, SavedModel};
 pub use options::{NegativeWeights, ReadOptions};
 pub use output::{Headings, Output, OutputFormat};
+pub use reading::Reading;
 pub use stream::{StreamError, Streamed};
+
+use crate::message::{OptionName, message};
 
 /// Reads a data set from a file, a folder or a zip archive. An option that does not apply to it is refused.
 pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
@@ -43,8 +52,10 @@ pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, Fi
 
 /// Reads a .npy file that holds one square matrix or a stack of them, such as another tool's Gram matrices.
 pub fn read_matrices(path: impl AsRef<Path>) -> Result<ndarray::Array3<f64>, FileError> {
-    let file = source::Entry::on_disk(path.as_ref());
-    readers::Stack::read(&file)?.whole().map_err(|problem| file.error(problem))
+    let file = source::Entry::on_disk(path.as_ref(), &room::Room::new(path.as_ref().display()).into());
+    let stack = readers::Stack::read(&file)?;
+    let bytes = (stack.len() + 1).saturating_mul(stack.matrix_bytes());
+    file.room.lend(bytes, || stack.whole().map_err(|problem| file.error(problem)))
 }
 
 /// Reads data sets that will be compared, each under its options. An option is refused only if it applies
@@ -53,18 +64,21 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     let layouts = inputs.iter().map(|(path, options)| Layout::of(path, options)).collect::<Result<Vec<_>, _>>()?;
     let jobs = || layouts.iter().zip(inputs.map(|(_, options)| options));
     jobs().try_for_each(|(layout, options)| options.check(layout, &layouts))?;
-    let found = jobs().map(|(layout, options)| readers::read(layout, options)).collect::<Result<Vec<_>, _>>()?;
+    let found = jobs()
+        .map(|(layout, options)| layout.room.unless_refused(readers::read(layout, options)))
+        .collect::<Result<Vec<_>, _>>()?;
     let all: Vec<_> = layouts.iter().zip(&found).collect();
     jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &all))?;
     let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));
     let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
     if let Some((last, others)) = sets.split_last_mut() {
-        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(last)) {
-            set.notes.push(format!(
-                "{} shares no vertex label with {}; if one of them spells out element symbols, use --elements",
-                layout.path,
-                layouts[N - 1].path
-            ));
+        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(&last.graphs))
+        {
+            let (own, other) = (&layout.path, &layouts[N - 1].path);
+            set.notes.push(message![
+                "{own} shares no vertex label with {other}; if one of them spells out element symbols, use ",
+                OptionName::Elements.switched(true)
+            ]);
         }
     }
     Ok(std::array::from_fn(|index| std::mem::take(&mut sets[index])))

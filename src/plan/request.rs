@@ -28,10 +28,6 @@ impl<'a> Sides<'a> {
         !self.listed && std::ptr::eq(self.rows, self.columns)
     }
 
-    pub fn shape(&self) -> (usize, usize) {
-        (self.rows.graphs.len(), if self.listed { 1 } else { self.columns.graphs.len() })
-    }
-
     /// A block of rows against a block of columns.
     pub fn pairs(&self, row: usize, column: usize) -> Pairs<'a> {
         Pairs { rows: &self.rows.graphs.blocks[row], columns: &self.columns.graphs.blocks[column] }

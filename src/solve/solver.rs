@@ -175,11 +175,6 @@ impl PairSolver {
         self.scratch.run(context, pair, (method, Origin::Identity), &mut self.krylov, proceed)
     }
 
-    /// Gives the scratch back to the budget, for another thread's sake.
-    pub fn release(&mut self) {
-        self.scratch = Scratch::default();
-    }
-
     fn iterate(
         &mut self,
         context: Context<'_>,

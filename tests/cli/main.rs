@@ -3,6 +3,8 @@
 #![cfg(feature = "cli")]
 
 mod evaluate;
+mod flags;
+mod partial;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -355,4 +357,17 @@ fn saved_models_are_applied_later() {
     ] {
         scratch.assert_refused(|| scratch.command(words).output().unwrap(), cause);
     }
+}
+
+/// The noise comes from Mesa's drivers, which .ci/run installs.
+#[test]
+fn looking_for_a_gpu_prints_nothing_on_standard_error() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command("devices");
+    for name in ["XDG_RUNTIME_DIR", "NODEVICE_SELECT", "VK_DRIVER_FILES"] {
+        command.env_remove(name);
+    }
+    let output = command.output().unwrap();
+    assert!(output.status.success() && !output.stdout.is_empty());
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
 }

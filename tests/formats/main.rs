@@ -7,6 +7,9 @@ mod bad_input;
 mod fuzz;
 mod manual;
 mod matrices;
+#[cfg(target_os = "linux")]
+mod memory;
+mod models;
 mod molecules;
 mod options;
 mod real_data;

@@ -8,10 +8,10 @@ use std::time::Instant;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::Value;
-use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat};
+use susan_kernel::formats::{Dataset, Destination, Model, Output, OutputFormat, SavedModel};
 use susan_kernel::{Error, Graph, Kernel, KernelBuilder, Refusal, Report, Settings};
 
-use crate::{Failure, input, kernel, terminal};
+use crate::{Failure, flags, input, kernel, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum OnRefusal {
@@ -50,7 +50,7 @@ pub struct Arguments {
     /// The class table of DATA2
     #[arg(long, value_name = "FILE", requires = "against")]
     against_class_table: Option<PathBuf>,
-    /// Apply a saved model to DATA, instead of fitting
+    /// Apply a saved model to DATA, instead of fitting; DATA is read the way that the model's graphs were
     #[arg(long, value_name = "FILE", conflicts_with_all = ["against", "save_model"])]
     model: Option<PathBuf>,
     /// Save what was fitted, for --model
@@ -113,12 +113,17 @@ impl<'a> Job<'a> {
         let output = arguments.output.as_ref().map(open).transpose()?;
         let model_destination = arguments.save_model.as_deref().map(terminal::destination).transpose()?;
 
-        let model = arguments.model.as_ref().map(|path| Model::read(path, builder.clone())).transpose()?;
+        let saved = arguments.model.as_ref().map(|path| SavedModel::read(path, builder.clone())).transpose()?;
         let mut options = arguments.input.options();
         options.skip_unreadable = skip;
-        let (data, against) = match &arguments.against {
-            None => input::read_together([(&arguments.data, &options)]).map(|[data]| (data, None))?,
-            Some(against) => {
+        let (data, against) = match (&saved, &arguments.against) {
+            (Some(saved), _) => {
+                let data = saved.read_data(&arguments.data, &options)?;
+                data.notes.iter().for_each(terminal::note);
+                (data, None)
+            }
+            (None, None) => input::read_together([(&arguments.data, &options)]).map(|[data]| (data, None))?,
+            (None, Some(against)) => {
                 let mut fitted_options = options.clone();
                 fitted_options.vertex_table.clone_from(&arguments.against_vertex_table);
                 fitted_options.class_table.clone_from(&arguments.against_class_table);
@@ -126,7 +131,8 @@ impl<'a> Job<'a> {
                     .map(|[data, against]| (data, Some(against)))?
             }
         };
-        let notes = data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).cloned().collect();
+        let notes =
+            data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).map(flags::spelled).collect();
         terminal::protect(&outputs, data.files.iter().chain(against.iter().flat_map(|against| &against.files)))?;
         let written = arguments.output.as_ref().or(plot).cloned().unwrap_or_default();
         Ok((
@@ -134,7 +140,7 @@ impl<'a> Job<'a> {
                 arguments,
                 written,
                 builder,
-                model,
+                model: saved.map(|saved| saved.model),
                 data,
                 against,
                 model_destination,
@@ -156,7 +162,7 @@ impl<'a> Job<'a> {
     pub fn fit<T>(&self, fit: impl FnOnce(&Kernel, &[Graph]) -> Result<T, Error>) -> Result<T, Failure> {
         fit(&self.builder.clone().build()?, &self.fitted_set().graphs).map_err(|error| match error {
             Error::UnsuitableGraph { .. } | Error::Diverges { .. } if self.skips_refused() => {
-                format!("{error}. Every other graph of its set is refused too").into()
+                flags::spelled(&error.message().then(". Every other graph of its set is refused too")).into()
             }
             error => error.into(),
         })
@@ -165,6 +171,12 @@ impl<'a> Job<'a> {
     /// DATA, unless it is the fitted set itself.
     pub fn new_graphs(&self) -> Option<&[Graph]> {
         (self.against.is_some() || self.arguments.model.is_some()).then_some(&self.data.graphs)
+    }
+
+    /// Says it now, and in the JSON.
+    pub fn note(&mut self, note: String) {
+        self.bar.suspend(|| terminal::say(format_args!("note: {note}")));
+        self.notes.push(note);
     }
 
     pub fn skips_refused(&self) -> bool {
@@ -180,7 +192,8 @@ impl<'a> Job<'a> {
         if let ([first, others @ ..], OnRefusal::Fail) = (new, self.arguments.on_refusal) {
             let others =
                 if others.is_empty() { String::new() } else { format!(" ({} more graphs are refused)", others.len()) };
-            return Err(format!("{}{others}. --on-refusal skip computes the other rows", first.error).into());
+            let first = flags::spelled(&first.error.message());
+            return Err(format!("{first}{others}. --on-refusal skip computes the other rows").into());
         }
         let sets = match (&self.against, &self.arguments.model) {
             (Some(against), _) => vec![("DATA", Some(&self.data), new), ("DATA2", Some(against), fitted)],
@@ -189,9 +202,9 @@ impl<'a> Job<'a> {
         };
         for (set, data, refused) in sets {
             let unreadable =
-                data.iter().flat_map(|data| &data.unreadable).map(|graph| (graph.index, graph.error.to_string()));
+                data.iter().flat_map(|data| &data.unreadable).map(|graph| (graph.index, graph.error.message()));
             let reasons: BTreeMap<_, _> =
-                refused.iter().map(|graph| (graph.index, graph.error.to_string())).chain(unreadable).collect();
+                refused.iter().map(|graph| (graph.index, graph.error.message())).chain(unreadable).collect();
             let name = |index: usize| {
                 data.and_then(|data| data.graphs[index].name()).map_or_else(|| index.to_string(), str::to_owned)
             };
@@ -199,7 +212,7 @@ impl<'a> Job<'a> {
                 set,
                 index,
                 name: name(index),
-                reason,
+                reason: flags::spelled(&reason),
             }));
         }
         Ok(())
@@ -230,7 +243,8 @@ impl<'a> Job<'a> {
         (more, lines): (Value, Vec<String>),
     ) -> Result<(), Failure> {
         self.bar.finish_and_clear();
-        self.model_destination.map(|destination| destination.write(|file| model.write(file))).transpose()?;
+        let saved = SavedModel::new(model, self.fitted_set());
+        self.model_destination.map(|destination| destination.write(|file| saved.write(file))).transpose()?;
         let (output, seconds) = (self.written.display(), self.began.elapsed().as_secs_f64());
         if self.arguments.json {
             let mut json = serde_json::to_value(report)?;
@@ -253,7 +267,7 @@ impl<'a> Job<'a> {
                 terminal::say(format_args!("  skipped   {:?} of {}: {}", graph.name, graph.set, graph.reason));
             }
         }
-        report.cautions.iter().for_each(|caution| terminal::say(format_args!("note: {caution}")));
+        report.cautions.iter().for_each(|caution| terminal::note(&caution.message()));
         Ok(())
     }
 }

@@ -10,11 +10,15 @@ use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
 use crate::formats::source::Entry;
 use crate::formats::syntax::{cell, field};
+use crate::message::{Message, message};
 
 /// Records that are held as text at a time.
 const BATCH: usize = 4096;
 /// The title, the program, a comment and the counts.
 const HEADER_LINES: usize = 4;
+
+/// The most that parsing takes for a byte of a record: a data item of ten bytes is two strings in a map.
+const EXPANSION: usize = 32;
 
 /// The text of one molecule.
 struct Record<'a> {
@@ -82,7 +86,7 @@ impl Record<'_> {
     }
 
     /// `line` counts from 0 within the record.
-    fn error(&self, line: usize, problem: impl std::fmt::Display) -> FileError {
+    fn error(&self, line: usize, problem: impl Into<Message>) -> FileError {
         self.file.error(problem).at(self.first_line + line)
     }
 
@@ -99,7 +103,7 @@ impl Record<'_> {
             Ok(chosen) => {
                 Item { name: chosen.and_then(value).unwrap_or(name), target, built: self.graph(&molecule, options) }
             }
-            Err(problem) => Item { name, target, built: Err(self.error(0, format!("the molecule {problem}"))) },
+            Err(problem) => Item { name, target, built: Err(self.error(0, message!["the molecule ", problem])) },
         }
     }
 
@@ -127,6 +131,10 @@ impl Record<'_> {
     }
 
     fn molecule(&self) -> Result<Molecule> {
+        self.file.room.lend(self.text.len().saturating_mul(EXPANSION), || self.parse())
+    }
+
+    fn parse(&self) -> Result<Molecule> {
         self.check_v3000_counts()?;
         let mut rest = &self.text[..];
         let parsed = SdfParser::new(&mut rest).parse_molecule();

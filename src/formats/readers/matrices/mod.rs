@@ -12,7 +12,10 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::source::Entry;
+use crate::graph::ask_for_direction;
+use crate::message::{Message, OptionName, message};
 
 /// Mirrored entries that differ by at most this share of the largest weight differ by rounding.
 const ROUNDING: f64 = 1e-5;
@@ -36,7 +39,7 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         let (path, first, other) = (&layout.path, quoted(first), quoted(other));
         found
             .notes
-            .push(format!("{path}: {first} has {size} regions and {other} has {other_size}; they match by index"));
+            .push(message!["{path}: {first} has {size} regions and {other} has {other_size}; they match by index"]);
     }
     Ok(found)
 }
@@ -47,6 +50,7 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
         Err(error) if alone => return Err(error),
         Err(error) => return Ok(vec![Item { name: file.stem().into(), target: None, built: Err(error) }]),
     };
+    file.room.claim(stack.len().saturating_mul(GRAPH_BYTES))?;
     let item = |index: usize| {
         let name = match stack.is_single() {
             true => file.stem().into(),
@@ -54,8 +58,8 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
             false => format!("{}/{index}", file.stem()),
         };
         let locate = |_| file.error(format!("matrix {index}"));
-        let built = stack.matrix(index).map_err(|problem| file.error(problem));
-        Item { name, target: None, built: built.and_then(|matrix| graph(&matrix, options, &locate)) }
+        let built = file.room.lend(stack.matrix_bytes(), || stack.matrix(index).map_err(|problem| file.error(problem)));
+        Item { name, target: None, built: built.and_then(|matrix| graph(&matrix, options, &file.room, &locate)) }
     };
     Ok((0..stack.len()).into_par_iter().map(item).collect())
 }
@@ -65,7 +69,7 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
         let (built, regions) = match text::Table::read(file) {
             Ok(table) => {
                 let locate = |row: Option<usize>| file.error("the matrix").at(table.lines[row.unwrap_or(0)]);
-                (graph(&table.matrix, options, &locate), table.regions)
+                (graph(&table.matrix, options, &file.room, &locate), table.regions)
             }
             Err(error) => (Err(error), Vec::new()),
         };
@@ -83,17 +87,24 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
     items
 }
 
-fn graph(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
-    let blame = |row: usize, problem: String| {
+fn graph(matrix: &Array2<f64>, options: &ReadOptions, room: &Room, locate: Locate<'_>) -> Result<Built> {
+    let (side, entries) = (matrix.nrows(), matrix.fold(0, |count, &value| count + usize::from(value != 0.0)));
+    let edges = if options.directed == Some(true) { entries } else { entries.min(side * (side + 1) / 2) };
+    room.lend(to_build((side, 1), (edges, 1)), || build(matrix, options, locate))
+}
+
+fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
+    let blame = |row: usize, problem: Message| {
         let place = locate(Some(row));
-        FileError { problem: format!("{} {problem}", place.problem), ..place }
+        FileError { problem: message![place.problem, " ", problem], ..place }
     };
     let entries = || matrix.indexed_iter().filter(|((u, v), _)| u != v || options.keep_diagonal);
     if let Some(((u, v), value)) = entries().find(|(_, value)| !value.is_finite()) {
-        let remedy = if u == v { "leave out --keep-diagonal" } else { "write 0 for no edge" };
+        let remedy =
+            if u == v { message!["leave out ", OptionName::KeepDiagonal] } else { "write 0 for no edge".into() };
         return Err(blame(
             u,
-            format!("has {value} at [{u}, {v}], counting from 0; weights must be finite, so {remedy}"),
+            message!["has {value} at [{u}, {v}], counting from 0; weights must be finite, so ", remedy],
         ));
     }
     let (mut edges, mut weights) = (Vec::new(), Vec::new());
@@ -108,17 +119,18 @@ fn graph(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Res
             mirrored if fills_in && (value == 0.0 || mirrored == 0.0) => value + mirrored,
             mirrored if (value - mirrored).abs() <= slack => value.midpoint(mirrored),
             mirrored => {
-                let other = if value == 0.0 || mirrored == 0.0 {
-                    "--undirected if each goes both ways"
-                } else {
-                    "symmetrise it"
+                let remedy = match value == 0.0 || mirrored == 0.0 {
+                    true => ask_for_direction(),
+                    false => {
+                        message!["Pass ", OptionName::Directed.switched(true), " if edges go one way, or symmetrise it"]
+                    }
                 };
                 return Err(blame(
                     u,
-                    format!(
-                        "is not symmetric: it has {value} at [{u}, {v}] and {mirrored} at [{v}, {u}], counting from 0. \
-                         Pass --directed if edges go one way, or {other}"
-                    ),
+                    message![
+                        "is not symmetric: it has {value} at [{u}, {v}] and {mirrored} at [{v}, {u}], counting from 0. ",
+                        remedy
+                    ],
                 ));
             }
         };
