@@ -130,14 +130,15 @@ fn cartesian_self_sum(context: Context<'_>, graph: &UniqueGraph, lambda: f64) ->
 /// them; for the Cartesian product, the form that [`coupling`] gives. Entry 0 carries the length-0 term.
 fn fill_vector(context: Context<'_>, graph: &UniqueGraph, lambda: f64, shift: f64, vector: &mut [f64]) {
     let (series, cartesian) = (context.series, context.spec.is_cartesian());
+    // The binomials of the Cartesian product make up for any fading.
+    let fades = series.can_diverge() && !cartesian;
     let (mut power, mut negligible) = (Scaled::from(1.0), None);
     for (length, (entry, (count, bound))) in vector.iter_mut().zip(counts(context, graph)).enumerate() {
         if negligible.is_some_and(|negligible| (power * bound).shifted(shift) < negligible) {
             break;
         }
         *entry = (power * count * if cartesian { 1.0 } else { series.weight(length).sqrt() }).shifted(shift);
-        negligible =
-            negligible.or((length > 0 && *entry != 0.0 && series.can_diverge()).then(|| NEGLIGIBLE * entry.abs()));
+        negligible = negligible.or((length > 0 && *entry != 0.0 && fades).then(|| NEGLIGIBLE * entry.abs()));
         power = power * graph.radius.root * if cartesian { lambda } else { (lambda * series.ratio(length + 1)).sqrt() };
     }
 }

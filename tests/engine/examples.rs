@@ -98,7 +98,8 @@ fn unused_data_are_named() {
 fn degenerate_matrices_are_named() {
     let cautions = report_of(Kernel::builder().lambda(1e-9), &[cycle(5), clique(4)]).cautions;
     assert!(
-        matches!(cautions[..], [Caution::WalksNegligible { .. }]) && cautions[0].to_string().contains("--min-length 1")
+        matches!(cautions[..], [Caution::WalksNegligible { .. }])
+            && cautions[0].to_string().contains("`min_length(1)`")
     );
     assert_eq!(report_of(Kernel::builder().lambda(1e-9).min_length(1), &[cycle(5), clique(4)]).cautions, []);
     assert_eq!(

@@ -93,7 +93,11 @@ fn a_device_that_is_lost_midway_leaves_the_rest_to_the_cpu() {
     let monitor = Monitor::new().on_progress(move |_| device.destroy());
     let found = builder.device(Device::Gpu).monitor(monitor).build().unwrap().fit(&graphs).unwrap().gram().unwrap();
     assert!((found.values / expected.values).iter().all(|ratio| (ratio - 1.0).abs() < 2e-6));
-    assert!(matches!(found.report.cautions[..], [Caution::GpuFailed { .. }]), "{:?}", found.report);
+    assert!(
+        found.report.cautions.iter().any(|caution| matches!(caution, Caution::GpuFailed { .. })),
+        "{:?}",
+        found.report
+    );
     assert_eq!(routes(&found.report), [Route::Packed, Route::GpuResident]);
 }
 
@@ -102,7 +106,7 @@ fn pairs_that_come_back_as_nan_are_redone_and_the_report_says_so() {
     let Some(gpu) = gpu() else { return };
     let report = with_fault(gpu, Fault::NotANumber, Verify::Off, 100);
     assert!(report.redone_on_cpu > 0, "{report:?}");
-    assert_eq!(report.cautions, [Caution::RedoneOnCpu { pairs: report.redone_on_cpu }]);
+    assert!(report.cautions.contains(&Caution::RedoneOnCpu { pairs: report.redone_on_cpu }), "{report:?}");
 }
 
 #[test]

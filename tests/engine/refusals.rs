@@ -19,26 +19,26 @@ fn options_out_of_range_or_at_odds() {
     let new = Kernel::builder;
     let none = || new().attribute(Attribute::None);
     let cases: [(KernelBuilder, &str); 24] = [
-        (new().lambda(-1.0), "--lambda"),
-        (new().lambda(f64::NAN), "--lambda"),
-        (new().lambdas(vec![]), "--lambda"),
-        (new().tolerance(f64::NAN), "--tolerance"),
-        (new().tolerance(1e-20), "--tolerance"),
-        (new().threads(0), "--threads"),
-        (new().bandwidth(u64::MAX), "--bandwidth"),
-        (none().bandwidth(1), "--bandwidth"),
+        (new().lambda(-1.0), "`lambda"),
+        (new().lambda(f64::NAN), "`lambda"),
+        (new().lambdas(vec![]), "`lambda"),
+        (new().tolerance(f64::NAN), "`tolerance"),
+        (new().tolerance(1e-20), "`tolerance"),
+        (new().threads(0), "`threads"),
+        (new().bandwidth(u64::MAX), "`bandwidth"),
+        (none().bandwidth(1), "`bandwidth"),
         (new().attribute(Attribute::WeisfeilerLehman).bandwidth(1), "no order"),
-        (new().depth(2), "--depth"),
+        (new().depth(2), "`depth"),
         (new().bandwidth(4).shape(vec![1.0]), "takes 3 numbers"),
-        (new().shape(vec![f64::NAN]), "--shape"),
-        (new().vertex_kernel(VertexKernel::Rbf(0.0)), "--vertex-kernel"),
-        (new().min_length(3).max_length(2), "--min-length"),
+        (new().shape(vec![f64::NAN]), "`shape"),
+        (new().vertex_kernel(VertexKernel::Rbf(0.0)), "`vertex_kernel"),
+        (new().min_length(3).max_length(2), "`min_length"),
         (new().coefficients(vec![1.0, -1.0]), "negative"),
-        (new().coefficients(vec![1.0]).max_length(3), "--max-length"),
-        (new().marginalized(1.0), "--marginalized"),
-        (new().marginalized(0.1).lambda(0.5), "--lambda"),
+        (new().coefficients(vec![1.0]).max_length(3), "`max_length"),
+        (new().marginalized(1.0), "`marginalized"),
+        (new().marginalized(0.1).lambda(0.5), "`lambda"),
         (new().product(Product::Cartesian), "cartesian"),
-        (none().product(Product::Cartesian).min_length(1), "--min-length"),
+        (none().product(Product::Cartesian).min_length(1), "`min_length"),
         (new().edge_kernel(EdgeKernel::Delta).matrix(Matrix::Laplacian), "Laplacian"),
         (new().solver(Solver::Spectral), "spectral"),
         (new().solver(Solver::Taylor), "exponential"),
@@ -61,7 +61,7 @@ fn data_that_the_graphs_lack() {
         (new().edge_kernel(EdgeKernel::Linear), "no edge attributes"),
         (new().edge_weight(EdgeWeight::Column(0)), "no edge attributes"),
         (new().stop(Ends::Given), "no stop weights"),
-        (new().attribute(Attribute::Morgan).depth(100), "smaller --depth"),
+        (new().attribute(Attribute::Morgan).depth(100), "smaller `depth`"),
     ] {
         assert_names(builder.build().unwrap().fit(&[clique(4)]), words);
     }
@@ -85,7 +85,7 @@ fn edge_lists_and_matrices_that_are_no_graph() {
 #[test]
 fn divergence_names_the_option_the_bound_and_the_graph() {
     let refusal = Kernel::builder().lambda(0.1).build().unwrap().fit(&[cycle(5), clique(5).with_name("K5"), clique(4)]);
-    for words in ["--lambda", "below 0.0625,", "\"K5\" (index 1)"] {
+    for words in ["`lambda", "below 0.0625,", "\"K5\" (index 1)"] {
         assert_names(refusal.clone(), words);
     }
     let ring = Graph::builder(5, (0..5).map(|v| (v, (v + 1) % 5)))
@@ -101,7 +101,7 @@ fn divergence_names_the_option_the_bound_and_the_graph() {
 #[test]
 fn requests_outside_the_set_or_the_memory() {
     let fitted = Kernel::builder().build().unwrap().fit(&[cycle(3), cycle(4)]).unwrap();
-    assert_names(fitted.block(0..3, ..), "--rows");
+    assert_names(fitted.block(0..3, ..), "`rows");
     assert_names(fitted.pairs(&[(0, 2)]), "outside");
     let lambdas: Vec<f64> = (1..=1000).map(|step| f64::from(step) * 1e-4).collect();
     let many = Kernel::builder().lambdas(lambdas).build().unwrap().fit(&vec![cycle(3); 50_000]).unwrap();

@@ -60,6 +60,6 @@ fn what_is_no_kernel_is_refused() {
             .contains("λ = 0.25")
     );
     assert!(refusal(diffusion(1000.0), &cycle(4)).contains("overflows"));
-    assert!(refusal(diffusion(f64::NAN), &cycle(4)).contains("--lambda"));
+    assert!(refusal(diffusion(f64::NAN), &cycle(4)).contains("`lambda`"));
     assert!(refusal(diffusion(1.0), &Graph::builder(2, [(0, 1)]).directed(true).build().unwrap()).contains("directed"));
 }
