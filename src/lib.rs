@@ -39,6 +39,7 @@ mod error;
 #[cfg(feature = "evaluate")]
 pub mod evaluate;
 mod exec;
+mod expression;
 mod features;
 mod fitted;
 #[cfg(feature = "formats")]
@@ -57,18 +58,20 @@ mod report;
 mod requests;
 mod routes;
 mod series;
+mod simd;
 mod solve;
 mod tiles;
 mod vertices;
 
 pub use computed::{Computed, Element, Written};
 pub use config::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, KernelBuilder, KernelSpec, Matching, Matrix, Monitor, Product,
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, KernelBuilder, KernelSpec, Matching, Matrix, Monitor, Parameter, ParameterKind, Product,
     Progress, Route, Series, Solver, Verify, VertexKernel,
 };
 #[doc(hidden)]
 pub use config::{Fault, InstructionSet, Tuning};
 pub use error::{Error, GraphId, Result};
+pub use expression::{EndWeights, Expression, FieldName};
 pub use features::{FeatureMap, Features};
 pub use fitted::{Fitted, Refusal};
 #[cfg(feature = "gpu")]
@@ -76,7 +79,7 @@ pub use gpu::{AdapterSummary, Gpu};
 #[cfg(feature = "petgraph")]
 pub use graph::PetgraphBuilder;
 pub use graph::label::code as label_code;
-pub use graph::{Graph, GraphBuilder};
+pub use graph::{Field, Graph, GraphBuilder};
 pub use kernel::Kernel;
 pub use message::{Mention, Message, OptionName, OptionValue};
 pub use ndarray;

@@ -12,6 +12,8 @@ pub const MAX_BANDWIDTH: u32 = 2_000_000_000;
 pub const MAX_ATTRIBUTE: i64 = 1_000_000_000;
 /// Entries of a shape vector.
 pub const MAX_SHAPE: usize = 4096;
+/// Numbers and factors of a kernel expression, and values in a table of start or stop weights.
+pub const MAX_FACTORS: usize = 256;
 /// Rounds of Weisfeiler–Lehman or Morgan refinement.
 pub const MAX_DEPTH: u32 = 1000;
 /// Banded products for one pair, and so also the length of a finite series.

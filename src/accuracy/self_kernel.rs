@@ -180,7 +180,7 @@ fn has_faint_terms(context: Context<'_>, graph: &UniqueGraph) -> bool {
         return has_faint_mass;
     }
     let link = operator.links.iter().map(|link| link.weight.abs() / prepared.norm_bound).fold(1.0, f64::min);
-    let step = link * link * context.similarity().faintest_mask();
+    let step = link * link * context.similarity().faintest_step();
     let ends = faintest(&operator.start) * faintest(&operator.stop);
     // One step beyond the first counted one must still show, for the sake of the error bound.
     has_faint_mass || step.powi(series.min_length.clamp(1, 100) as i32 + 1) * ends * ends < FAINTEST_IN_F32

@@ -8,6 +8,7 @@ use super::runtime::Runtime;
 use super::spec::KernelSpec;
 use super::tuning::Tuning;
 use crate::error::Result;
+use crate::expression::{EndWeights, Expression};
 use crate::limits::MAX_THREADS;
 use crate::memory::Budget;
 use crate::message::OptionName;
@@ -50,18 +51,10 @@ impl KernelBuilder {
         depth: u32,
         /// ⌊δ/2⌋ + 1 numbers that shape the attribute kernel. Default: the triangle.
         shape: Vec<f64>,
-        /// A vertex kernel on top of the band. Default: none.
-        vertex_kernel: VertexKernel,
-        /// An edge kernel. Default: none.
-        edge_kernel: EdgeKernel,
         /// Where edge weights come from. Default: the graphs' own.
         edge_weight: EdgeWeight,
         /// The matrix that stands for a graph. Default: adjacency.
         matrix: Matrix,
-        /// Start weights. Default: ones.
-        start: Ends,
-        /// Stop weights. Default: ones.
-        stop: Ends,
         /// The shortest walks counted. Default: 0.
         min_length: usize,
         /// The longest walks counted. A finite sum takes any λ. Default: no limit.
@@ -77,6 +70,50 @@ impl KernelBuilder {
         solver: Solver,
         /// The relative error allowed in every entry. Default: 1e-6.
         tolerance: f64,
+    }
+
+    /// How vertices are compared, on top of the band. Default: not at all.
+    pub fn vertex_expression(mut self, value: impl Into<Option<Expression>>) -> Self {
+        self.options.vertex_kernel = value.into();
+        self
+    }
+
+    /// How edges are compared. Default: not at all.
+    pub fn edge_expression(mut self, value: impl Into<Option<Expression>>) -> Self {
+        self.options.edge_kernel = value.into();
+        self
+    }
+
+    /// The weight of starting at each vertex. Default: ones.
+    pub fn start_weights(mut self, value: impl Into<Option<EndWeights>>) -> Self {
+        self.options.start = value.into();
+        self
+    }
+
+    /// The weight of stopping at each vertex. Default: ones.
+    pub fn stop_weights(mut self, value: impl Into<Option<EndWeights>>) -> Self {
+        self.options.stop = value.into();
+        self
+    }
+
+    /// Short for a [`vertex_expression`](Self::vertex_expression) of one factor.
+    pub fn vertex_kernel(self, value: impl Into<Option<VertexKernel>>) -> Self {
+        self.vertex_expression(value.into().map(Expression::from))
+    }
+
+    /// Short for an [`edge_expression`](Self::edge_expression) of one factor.
+    pub fn edge_kernel(self, value: impl Into<Option<EdgeKernel>>) -> Self {
+        self.edge_expression(value.into().map(Expression::from))
+    }
+
+    /// Short for [`start_weights`](Self::start_weights) that read no field.
+    pub fn start(self, value: impl Into<Option<Ends>>) -> Self {
+        self.start_weights(value.into().map(EndWeights::from))
+    }
+
+    /// Short for [`stop_weights`](Self::stop_weights) that read no field.
+    pub fn stop(self, value: impl Into<Option<Ends>>) -> Self {
+        self.stop_weights(value.into().map(EndWeights::from))
     }
 
     /// The decay λ. Default: a short decimal near 0.5/r (geometric) or 2/r (exponential), where r

@@ -1,6 +1,6 @@
 //! Refuses values out of range and combinations that make no sense, so that no option is ignored.
 
-use super::choices::{Attribute, Matrix, Product, Series, Solver, VertexKernel};
+use super::choices::{Attribute, Matrix, Product, Series, Solver};
 use super::options::Options;
 use crate::error::{Error, Result};
 use crate::limits::*;
@@ -44,13 +44,10 @@ impl Options {
         let (shortest, longest) = (self.min_length.unwrap_or(0), self.max_length.unwrap_or(MAX_STEPS));
         require(longest <= MAX_STEPS, OptionName::MaxLength, format!("must be at most {MAX_STEPS}"))?;
         require(shortest <= longest, OptionName::MinLength, format!("must be at most the longest length, {longest}"))?;
-        if let Some(VertexKernel::Rbf(gamma)) = self.vertex_kernel {
-            require(
-                gamma > 0.0 && gamma <= MAX_MAGNITUDE,
-                OptionName::VertexKernel,
-                "the γ of rbf:γ must be positive",
-            )?;
-        }
+        self.vertex_kernel.iter().try_for_each(|kernel| kernel.check(OptionName::VertexKernel))?;
+        self.edge_kernel.iter().try_for_each(|kernel| kernel.check(OptionName::EdgeKernel))?;
+        self.start.iter().try_for_each(|weights| weights.check(OptionName::Start))?;
+        self.stop.iter().try_for_each(|weights| weights.check(OptionName::Stop))?;
         if let Some(stop) = self.marginalized {
             require(stop > 0.0 && stop < 1.0, OptionName::Marginalized, "the stop probability lies between 0 and 1")?;
         }

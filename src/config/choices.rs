@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::Error;
-use crate::message::{Message, OptionName};
+use crate::expression::{EndWeights, Expression};
+use crate::message::OptionName;
 
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident for $option:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
@@ -96,7 +97,7 @@ impl Attribute {
 }
 
 choice! {
-    /// How two edges are compared.
+    /// Short names for the commonest edge [`Expression`]s.
     EdgeKernel for EdgeKernel {
         /// 1 for equal edge labels, otherwise 0
         Delta = "delta",
@@ -238,7 +239,7 @@ choice! {
     }
 }
 
-/// How two vertices are compared, on top of the attribute's band.
+/// Short names for the commonest vertex [`Expression`]s.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
@@ -261,9 +262,29 @@ impl fmt::Display for VertexKernel {
     }
 }
 
-impl From<VertexKernel> for Message {
+impl From<VertexKernel> for Expression {
     fn from(kernel: VertexKernel) -> Self {
-        OptionName::VertexKernel.chosen(kernel, format_args!("VertexKernel::{kernel:?}")).into()
+        match kernel {
+            VertexKernel::Delta => Self::delta("label"),
+            VertexKernel::Linear => Self::linear("attributes"),
+            VertexKernel::Rbf(gamma) => Self::rbf("attributes", gamma),
+        }
+    }
+}
+
+impl From<EdgeKernel> for Expression {
+    fn from(kernel: EdgeKernel) -> Self {
+        if kernel == EdgeKernel::Delta { VertexKernel::Delta } else { VertexKernel::Linear }.into()
+    }
+}
+
+impl From<Ends> for EndWeights {
+    fn from(ends: Ends) -> Self {
+        match ends {
+            Ends::Ones => Self::Ones,
+            Ends::Uniform => Self::Uniform,
+            Ends::Given => Self::Given,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The options that decide the values, as they were given.
 
 use super::choices::*;
+use crate::expression::{EndWeights, Expression};
 
 /// `None` is an option that was not given.
 /// Saved models hold these fields by name: a new one needs a default, and none may be renamed.
@@ -14,12 +15,12 @@ pub(crate) struct Options {
     pub bandwidth: Option<u64>,
     pub depth: Option<u32>,
     pub shape: Option<Vec<f64>>,
-    pub vertex_kernel: Option<VertexKernel>,
-    pub edge_kernel: Option<EdgeKernel>,
+    pub vertex_kernel: Option<Expression>,
+    pub edge_kernel: Option<Expression>,
     pub edge_weight: Option<EdgeWeight>,
     pub matrix: Option<Matrix>,
-    pub start: Option<Ends>,
-    pub stop: Option<Ends>,
+    pub start: Option<EndWeights>,
+    pub stop: Option<EndWeights>,
     pub min_length: Option<usize>,
     pub max_length: Option<usize>,
     pub matching: Option<Matching>,

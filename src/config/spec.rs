@@ -3,6 +3,8 @@
 use super::choices::*;
 use super::options::Options;
 use crate::error::Error;
+use crate::expression::{EndWeights, Expression, FieldName};
+use crate::message::OptionName;
 
 /// Everything that decides a kernel's values, checked and with no choice left open.
 ///
@@ -39,13 +41,13 @@ pub struct KernelSpec {
     /// For the attributes that have rounds.
     pub depth: Option<u32>,
     pub shape: Option<Vec<f64>>,
-    pub vertex_kernel: Option<VertexKernel>,
-    pub edge_kernel: Option<EdgeKernel>,
+    pub vertex_kernel: Option<Expression>,
+    pub edge_kernel: Option<Expression>,
     pub edge_weight: EdgeWeight,
     pub matrix: Matrix,
-    pub start: Ends,
+    pub start: EndWeights,
     /// The marginalized kernel has stop probabilities instead.
-    pub stop: Ends,
+    pub stop: EndWeights,
     pub matching: Matching,
     pub marginalized: Option<f64>,
     pub product: Product,
@@ -71,12 +73,12 @@ impl KernelSpec {
             bandwidth,
             depth: attribute.has_depth().then(|| options.depth.unwrap_or(2)),
             shape: options.shape.clone(),
-            vertex_kernel: options.vertex_kernel,
-            edge_kernel: options.edge_kernel,
+            vertex_kernel: options.vertex_kernel.clone(),
+            edge_kernel: options.edge_kernel.clone(),
             edge_weight: options.edge_weight.unwrap_or_default(),
             matrix: marginalized.map(|_| Matrix::Transition).or(options.matrix).unwrap_or_default(),
-            start: marginalized.map(|_| Ends::Uniform).or(options.start).unwrap_or_default(),
-            stop: options.stop.unwrap_or_default(),
+            start: marginalized.map(|_| EndWeights::Uniform).or(options.start.clone()).unwrap_or_default(),
+            stop: options.stop.clone().unwrap_or_default(),
             matching: if options.is_per_visit() { Matching::PerVisit } else { Matching::PerEdge },
             marginalized: *marginalized,
             product: options.product.unwrap_or_default(),
@@ -100,8 +102,11 @@ impl KernelSpec {
         self.attribute == Attribute::None && self.vertex_kernel.is_none() && self.edge_kernel.is_none()
     }
 
-    pub(crate) fn reads_labels(&self) -> bool {
-        self.attribute == Attribute::Label || self.vertex_kernel == Some(VertexKernel::Delta)
+    /// The fields that it reads of the vertices, and of the edges.
+    pub fn fields(&self) -> [Vec<&FieldName>; 2] {
+        let [mut of_vertices, of_edges] = [&self.vertex_kernel, &self.edge_kernel].map(|kernel| kernel.iter().flat_map(Expression::fields).collect::<Vec<_>>());
+        of_vertices.extend(self.start.field().into_iter().chain(self.stop.field()));
+        [of_vertices, of_edges]
     }
 
     /// A bound on a pair's spectral radius from its two graphs' roots.
@@ -146,8 +151,6 @@ impl TryFrom<Options> for KernelSpec {
     type Error = Error;
 
     fn try_from(options: Options) -> Result<Self, Error> {
-        use crate::message::OptionName;
-
         options.check()?;
         let spec = Self::resolve(&options, false);
         let open =

@@ -3,7 +3,8 @@
 use ndarray::{ArrayView2, ArrayView3};
 
 use super::selection::{Request, Selection};
-use crate::config::{Attribute, EdgeKernel, EdgeWeight, Ends};
+use crate::config::{Attribute, EdgeWeight};
+use crate::expression::{EndWeights, FieldName};
 use crate::context::Context;
 use crate::graph::Graph;
 use crate::prepare::SelfKernel;
@@ -21,18 +22,19 @@ const UNDERFLOWING: f64 = 1e-280;
 
 pub(crate) fn unused_data<'a>(context: Context<'_>, graphs: impl Iterator<Item = &'a Graph> + Clone) -> Vec<GraphData> {
     let spec = context.spec;
-    let reads_edge_attributes =
-        spec.edge_kernel == Some(EdgeKernel::Linear) || matches!(spec.edge_weight, EdgeWeight::Column(_));
+    let [of_vertices, of_edges] = spec.fields();
+    let reads = |fields: &[&FieldName], name: &str| fields.iter().any(|field| field.name == name);
+    let reads_edge_attributes = reads(&of_edges, "attributes") || matches!(spec.edge_weight, EdgeWeight::Column(_));
     type Has = fn(&Graph) -> bool;
     let kinds: [(GraphData, bool, Has); 8] = [
-        (GraphData::VertexLabels, spec.reads_labels(), |graph| graph.labels.is_some()),
-        (GraphData::VertexAttributes, context.similarity().features.is_some(), |graph| graph.attributes.is_some()),
-        (GraphData::EdgeLabels, spec.edge_kernel == Some(EdgeKernel::Delta), |graph| graph.arc_labels.is_some()),
+        (GraphData::VertexLabels, spec.attribute == Attribute::Label || reads(&of_vertices, "label"), |graph| graph.labels.is_some()),
+        (GraphData::VertexAttributes, reads(&of_vertices, "attributes"), |graph| graph.attributes.is_some()),
+        (GraphData::EdgeLabels, reads(&of_edges, "label"), |graph| graph.arc_labels.is_some()),
         (GraphData::EdgeAttributes, reads_edge_attributes, |graph| graph.arc_attributes.is_some()),
         (GraphData::EdgeWeights, spec.edge_weight == EdgeWeight::Given, |graph| graph.weights.is_some()),
         (GraphData::CustomAttribute, spec.attribute == Attribute::Custom, |graph| graph.custom_attribute.is_some()),
-        (GraphData::StartWeights, spec.start == Ends::Given, |graph| graph.start.is_some()),
-        (GraphData::StopWeights, spec.stop == Ends::Given, |graph| graph.stop.is_some()),
+        (GraphData::StartWeights, spec.start == EndWeights::Given, |graph| graph.start.is_some()),
+        (GraphData::StopWeights, spec.stop == EndWeights::Given, |graph| graph.stop.is_some()),
     ];
     kinds.into_iter().filter(|(_, read, has)| !read && graphs.clone().any(has)).map(|(kind, ..)| kind).collect()
 }

@@ -22,31 +22,24 @@ const COPIES: f64 = 5.0;
 
 type Operands<'a> = (&'a Graph, &'a Graph, ArrayView2<'a, f64>);
 
-/// A graph sorted by key with nothing merged, and the given number of each of its vertices.
+/// A graph sorted by key with nothing merged, and the place of each of its vertices.
 struct Sorted {
     block: GraphBlock,
-    order: Vec<usize>,
+    places: Vec<usize>,
 }
 
 impl Sorted {
     fn new(context: Context<'_>, graph: &Graph, index: usize) -> Result<Self> {
         let unsuitable = |problem| Error::UnsuitableGraph { graph: id(graph, index), problem };
-        let (operator, order) = sort(&context.preparer.operator(context.spec, graph).map_err(unsuitable)?);
+        let (operator, places) = sort(&context.preparer.operator(context.spec, graph).map_err(unsuitable)?);
         expect_pair_size(operator.len()).map_err(unsuitable)?;
         let unique =
             UniqueGraph::new(Arc::new(PreparedGraph::new(operator, context.similarity())), index, graph.clone());
-        Ok(Self { block: GraphBlock::of([Arc::new(unique)]), order: order.into_iter().map(|v| v as usize).collect() })
+        Ok(Self { block: GraphBlock::of([Arc::new(unique)]), places: places.into_iter().map(|v| v as usize).collect() })
     }
 
     fn graph(&self) -> &UniqueGraph {
         &self.block.graphs[0]
-    }
-
-    /// The sorted place of each vertex.
-    fn places(&self) -> Vec<usize> {
-        let mut places: Vec<usize> = (0..self.order.len()).collect();
-        places.sort_by_key(|&place| self.order[place]);
-        places
     }
 }
 
@@ -71,7 +64,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[Operands<'_>]) -> Result<Vec<
         // X is brought to at most 1, for the sake of f32.
         let size = x.fold(f64::MIN_POSITIVE, |most, entry| most.max(entry.abs()));
         let mut z = a.graph().prepared.similarities(&b.graph().prepared, context.similarity());
-        z.indexed_iter_mut().for_each(|((i, j), z)| *z *= x[(a.order[i], b.order[j])] / size);
+        x.indexed_iter().for_each(|((i, j), entry)| z[(a.places[i], b.places[j])] *= entry / size);
         Ok(((a, b, size), z))
     };
     #[cfg_attr(not(feature = "gpu"), allow(unused_mut))]
@@ -101,7 +94,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[Operands<'_>]) -> Result<Vec<
         context.runtime.monitor.check()?;
         let precision = if on_gpu { Precision::Single } else { Precision::Double };
         z *= a.graph().unit(precision) * b.graph().unit(precision) * size;
-        Ok(z.select(Axis(0), &a.places()).select(Axis(1), &b.places()).as_standard_layout().into_owned())
+        Ok(z.select(Axis(0), &a.places).select(Axis(1), &b.places).as_standard_layout().into_owned())
     };
     pairs.into_par_iter().zip(matrices).zip(on_gpu).map_init(Packed::default, finish).collect()
 }
@@ -122,7 +115,7 @@ fn on_gpu(
 ) -> Result<Vec<bool>> {
     use crate::routes::gpu::{Session, Upload, holds_features};
 
-    let holds = rows.iter().chain(&columns).all(|graph| holds_features(context.similarity(), graph));
+    let holds = context.similarity().fits_shaders() && rows.iter().chain(&columns).all(|graph| holds_features(context.similarity(), graph));
     let Some(gpu) = context.runtime.gpu()?.filter(|_| holds) else { return Ok(vec![false; matrices.len()]) };
     let mut runtime = context.runtime.clone();
     runtime.tuning.route = Some(crate::config::Route::GpuStorage);

@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis};
 
+use super::field::{ArcField, Field};
 use super::{ArcTable, Graph, Parts, label};
 use crate::limits::{MAX_EDGES, MAX_VERTICES};
 use crate::message::{Message, OptionName, message};
@@ -25,6 +26,7 @@ pub struct GraphBuilder {
     weights: Option<Vec<f64>>,
     labels: Option<Array2<i64>>,
     attributes: Option<Array2<f64>>,
+    fields: Vec<(String, Field)>,
 }
 
 /// Marks an arc that only the reverse edge implies.
@@ -47,7 +49,7 @@ pub(crate) struct Directions {
 
 impl GraphBuilder {
     pub(super) fn new(vertices: usize, edges: Vec<(usize, usize)>) -> Self {
-        Self { vertices, edges, directed: false, weights: None, labels: None, attributes: None }
+        Self { vertices, edges, directed: false, weights: None, labels: None, attributes: None, fields: Vec::new() }
     }
 
     /// Whether edges go one way, as listed. They are undirected by default.
@@ -84,6 +86,12 @@ impl GraphBuilder {
         self
     }
 
+    /// A named field with a value for each listed edge, for kernel expressions.
+    pub fn edge_field(mut self, name: impl Into<String>, field: Field) -> Self {
+        self.fields.push((name.into(), field));
+        self
+    }
+
     /// Checks the edges and merges repeats.
     pub fn build(self) -> Result<Graph> {
         self.assemble().map(|(graph, _)| graph).map_err(|flaw| self.error(flaw))
@@ -111,6 +119,7 @@ impl GraphBuilder {
         let mut offsets = Vec::with_capacity(self.vertices + 1);
         let (mut targets, mut origins) = (Vec::with_capacity(listings.len()), Vec::with_capacity(listings.len()));
         let (mut label_conflict, mut attribute_conflict) = (None, None);
+        let mut field_conflicts = vec![None; self.fields.len()];
         let (mut first_one_way, mut two_way) = (usize::MAX, false);
         offsets.push(0);
         for (u, row) in starts.windows(2).enumerate() {
@@ -124,6 +133,9 @@ impl GraphBuilder {
                     if (origin | listing) & IMPLIED == 0 {
                         if differ(&self.labels, first, other) {
                             label_conflict = Some((u, v as usize));
+                        }
+                        for (conflict, (_, field)) in field_conflicts.iter_mut().zip(&self.fields) {
+                            *conflict = conflict.or(field.differs(first, other).then_some((u, v as usize)));
                         }
                         if differ(&self.attributes, first, other) {
                             attribute_conflict = Some((u, v as usize));
@@ -144,6 +156,11 @@ impl GraphBuilder {
         }
         let one_way = Some(first_one_way).filter(|&edge| edge != usize::MAX && !self.directed);
         targets.shrink_to_fit();
+        let arc_field = |((name, field), conflict): (&(String, Field), _)| {
+            let origins: Vec<usize> = origins.iter().map(|&edge| edge as usize).collect();
+            (name.clone(), ArcField { values: field.select(&origins), conflict })
+        };
+        let arc_fields = self.fields.iter().zip(field_conflicts).map(arc_field).collect();
         let parts = Parts {
             name: None,
             directed: self.directed,
@@ -157,6 +174,8 @@ impl GraphBuilder {
             custom_attribute: None,
             start: None,
             stop: None,
+            fields: Default::default(),
+            arc_fields,
         };
         Ok((Graph(parts.into()), Directions { one_way, two_way }))
     }
@@ -178,6 +197,9 @@ impl GraphBuilder {
             if let Some(count) = count.filter(|&count| count != edges) {
                 return Err(Flaw { edge: None, problem: message!["{count} {what} were given for {edges} edges"] });
             }
+        }
+        if let Some(problem) = self.fields.iter().find_map(|(name, field)| field.problem(name, edges, "edges")) {
+            return Err(Flaw { edge: None, problem: problem.into() });
         }
         if let Some(edge) = self.edges.iter().position(|&(u, v)| u.max(v) >= vertices) {
             return Err(blame(edge, format!("leaves the graph, whose {vertices} vertices count from 0")));

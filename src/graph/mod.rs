@@ -2,16 +2,20 @@
 
 mod builder;
 mod csr;
+mod field;
 pub(crate) mod label;
 #[cfg(feature = "petgraph")]
 mod petgraph;
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 pub use builder::GraphBuilder;
+pub(crate) use field::ArcField;
+pub use field::Field;
 #[cfg(feature = "formats")]
 pub(crate) use builder::ask_for_direction;
 
@@ -50,6 +54,8 @@ pub struct Parts {
     pub(crate) custom_attribute: Option<Vec<i64>>,
     pub(crate) start: Option<Vec<f64>>,
     pub(crate) stop: Option<Vec<f64>>,
+    pub(crate) fields: BTreeMap<String, Field>,
+    pub(crate) arc_fields: BTreeMap<String, ArcField>,
 }
 
 #[doc(hidden)]
@@ -142,6 +148,26 @@ impl Graph {
     pub fn with_vertex_attributes(self, attributes: Array2<f64>) -> Result<Self> {
         self.expect_per_vertex("attribute rows", attributes.nrows(), &attributes)?;
         Ok(self.changed(|parts| parts.attributes = Some(attributes)))
+    }
+
+    /// Gives the vertices a named field, for kernel expressions and for start and stop weights. A field named `degree`
+    /// or `core` takes the place of the one that every graph has.
+    pub fn with_field(self, name: impl Into<String>, field: Field) -> Result<Self> {
+        let name = name.into();
+        match field.problem(&name, self.vertex_count(), "vertices") {
+            Some(problem) => Err(Error::graph(problem)),
+            None => Ok(self.changed(|parts| drop(parts.fields.insert(name, field)))),
+        }
+    }
+
+    /// The vertices' named fields, by name.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Field)> {
+        self.fields.iter().map(|(name, field)| (name.as_str(), field))
+    }
+
+    /// The names of the edges' fields.
+    pub fn edge_field_names(&self) -> impl Iterator<Item = &str> {
+        self.arc_fields.keys().map(String::as_str)
     }
 
     /// Gives every vertex the integer that [`Attribute::Custom`](crate::Attribute::Custom) compares.
@@ -269,6 +295,10 @@ impl Graph {
             custom_attribute: pick(&self.custom_attribute, kept),
             start: pick(&self.start, kept),
             stop: pick(&self.stop, kept),
+            fields: self.fields.iter().map(|(name, field)| (name.clone(), field.select(kept))).collect(),
+            arc_fields: (self.arc_fields.iter())
+                .map(|(name, field)| (name.clone(), ArcField { values: field.values.select(&arcs), ..*field }))
+                .collect(),
         }))
     }
 }

@@ -37,11 +37,14 @@ pub(crate) fn rounding(context: Context<'_>, pairs: Pairs<'_>, precision: Precis
     // f64 also serves Lanczos's recurrence, whose vectors lose their orthogonality.
     const DOUBLE_MARGIN: f64 = 4.0;
     let additions = |block: &GraphBlock| block.widest_row.min(SHORT_ROW + block.widest_row / SHORT_ROW) as f64;
-    let features = match context.similarity().features {
-        None => 0.0,
+    let similarity = context.similarity();
+    let of_vertices = match similarity.feature_kernel() {
         Some(FeatureKernel::Linear) => 1.0,
         Some(FeatureKernel::Gaussian(_)) => 1.5,
+        // Any other is evaluated in f64 and rounded once, as a mask of the band is, but is seldom exact.
+        None => 0.3 * f64::from(similarity.vertex_kernel.is_some()),
     };
+    let features = of_vertices + 0.5 * f64::from(similarity.edge_kernel.is_some());
     let per_step = EACH_STEP + ADDITION * (additions(pairs.rows).sqrt() + additions(pairs.columns).sqrt()) + features;
     let roundings = ONCE + per_step * context.series.mean_length(lambda_rho(context, pairs));
     precision.roundoff() * roundings * if precision == Precision::Double { DOUBLE_MARGIN } else { 1.0 }

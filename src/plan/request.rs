@@ -180,6 +180,7 @@ impl Plan<'_> {
         let repays =
             self.time / rayon::current_num_threads() as f64 > if is_open { WORTH_USING_GPU } else { WORTH_OPENING_GPU };
         let is_for_cpu = self.force_f64
+            || !context.similarity().fits_shaders()
             || super::method::prescribed_route(context).is_some()
             || matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse | Route::Words));
         match runtime.device {

@@ -61,7 +61,7 @@ impl WordPlan {
     ) -> Option<Self> {
         let (similarity, runtime) = (context.similarity(), context.runtime);
         let forced = runtime.tuning.route.map(|route| route == Route::Words);
-        let is_of_labels = similarity.features.is_none() && !similarity.has_edge_kernel;
+        let is_of_labels = similarity.vertex_kernel.is_none() && !similarity.has_layers;
         let has_other_route =
             runtime.device == Device::Gpu || prescribed_route(context).is_some() || closed_form::applies(context);
         if !is_of_labels || has_other_route || !forced.unwrap_or(all.len() >= FEWEST_GRAPHS) {

@@ -27,6 +27,18 @@ impl Class {
         keys.chunk_by(|a, b| a == b).map(class).collect()
     }
 
+    /// The same, cut further wherever two neighbours, given by their places, are not `alike`.
+    pub fn runs_by(keys: &[Key], alike: impl Fn(usize, usize) -> bool) -> Vec<Self> {
+        let mut classes: Vec<Self> = Vec::new();
+        for (at, &key) in keys.iter().enumerate() {
+            match classes.last_mut() {
+                Some(last) if last.key == key && alike(at - 1, at) => last.end += 1,
+                _ => classes.push(Self { key, start: at as u32, end: at as u32 + 1 }),
+            }
+        }
+        classes
+    }
+
     /// The index of each vertex's class, for `size` vertices. Padding after the last class gets 0.
     pub fn by_vertex(classes: &[Self], size: usize) -> Vec<usize> {
         let mut class_of = vec![0; size];

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use super::field_reader::FieldReader;
 use super::operator::{Form, GraphOperator, Link};
-use super::tables::{Problem, Widths, arc_table, label_codes, largest_magnitude};
-use crate::config::{EdgeKernel, EdgeWeight, KernelSpec, Matrix};
+use super::tables::{Problem, Widths, arc_table, largest_magnitude};
+use crate::config::{EdgeWeight, KernelSpec, Matrix};
 use crate::graph::Graph;
+use crate::hash::chain;
 use crate::message::{OptionName, message};
 
 /// One weight for each arc, or none if all are 1. `width` is that of the fitted graphs' edge attributes.
@@ -31,10 +33,42 @@ fn arc_weights(graph: &Graph, source: EdgeWeight, width: Option<usize>) -> Resul
     }
 }
 
+/// The layers that each arc lies in under an edge expression, and its weight in each.
+struct ArcLayers {
+    each: usize,
+    layers: Vec<(usize, f64)>,
+}
+
+impl ArcLayers {
+    /// Also names the operator's layers. Where the expression must be evaluated, arcs with equal fields share one.
+    fn new(reader: &FieldReader, graph: &Graph, operator: &mut GraphOperator) -> Result<Self, Problem> {
+        let (read, arcs) = (reader.read(graph, &mut operator.lists)?, 0..graph.targets.len());
+        let (row, group) = (|arc: usize| &read.values[arc * read.width..][..read.width], |arc: usize| read.groups.get(arc).copied().unwrap_or(0));
+        let named: Vec<(u64, f64)> = match reader.kernel {
+            Some(_) => arcs.map(|arc| (row(arc).iter().fold(0, |hash, value| chain(hash, value.to_bits())), read.size)).collect(),
+            None if reader.has_layer_columns() => arcs.flat_map(|arc| (0..).zip(row(arc)).map(move |(column, &x)| (chain(group(arc), column), x))).collect(),
+            None => arcs.map(|arc| (group(arc), 1.0)).collect(),
+        };
+        let mut firsts: Vec<(u64, usize)> = named.iter().enumerate().map(|(at, &(name, _))| (name, at)).collect();
+        firsts.sort_unstable();
+        firsts.dedup_by_key(|&mut (name, _)| name);
+        operator.layers = firsts.iter().map(|&(name, _)| name).collect();
+        if reader.kernel.is_some() {
+            operator.layer_features = firsts.iter().flat_map(|&(_, arc)| row(arc)).copied().collect();
+        }
+        let layers = named.iter().map(|&(name, share)| (operator.layers.partition_point(|&layer| layer < name), share)).collect();
+        Ok(Self { each: named.len() / graph.targets.len(), layers })
+    }
+
+    fn of_arc(&self, arc: usize) -> &[(usize, f64)] {
+        &self.layers[arc * self.each..][..self.each]
+    }
+}
+
 /// Fills in the operator's links, each multiplied by `factor`, and the mass under which they are self-adjoint.
 pub(super) fn link(
     spec: &KernelSpec,
-    widths: Widths,
+    (widths, edges): (Widths, Option<&FieldReader>),
     graph: &Graph,
     factor: f64,
     operator: &mut GraphOperator,
@@ -42,27 +76,15 @@ pub(super) fn link(
     let (n, matrix) = (graph.vertex_count(), spec.matrix);
     let weights = arc_weights(graph, spec.edge_weight, widths.edge_attributes)?;
     let weight = |arc: usize| weights.as_ref().map_or(1.0, |weights| weights[arc]);
-    let edge_kernel = spec.edge_kernel.filter(|_| !graph.targets.is_empty());
-    let (mut labels, mut attributes) = (None, None);
-    match edge_kernel {
-        None => operator.layers = vec![0],
-        Some(kernel @ EdgeKernel::Delta) => {
-            let table = arc_table(&graph.arc_labels, "edge label", kernel, widths.edge_labels)?;
-            operator.layers.extend(labels.insert(label_codes(table).collect::<Vec<_>>()).iter());
-            operator.layers.sort_unstable();
-            operator.layers.dedup();
-        }
-        Some(kernel @ EdgeKernel::Linear) => {
-            let table = arc_table(&graph.arc_attributes, "edge attribute", kernel, widths.edge_attributes)?;
-            operator.layers.extend(0..attributes.insert(table).ncols() as u64);
-        }
+    let edges = edges.filter(|_| !graph.targets.is_empty());
+    let layered = edges.map(|reader| ArcLayers::new(reader, graph, operator)).transpose()?;
+    if spec.edge_kernel.is_none() {
+        operator.layers = vec![0];
     }
     let differs = |arc: usize, back: usize| {
-        weight(arc) != weight(back)
-            || labels.as_ref().is_some_and(|labels| labels[arc] != labels[back])
-            || attributes.is_some_and(|table| table.row(arc) != table.row(back))
+        weight(arc) != weight(back) || layered.as_ref().is_some_and(|layered| layered.of_arc(arc) != layered.of_arc(back))
     };
-    if (graph.directed || edge_kernel.is_some()) && one_way_arc(graph, differs).is_some() {
+    if (graph.directed || layered.is_some()) && one_way_arc(graph, differs).is_some() {
         operator.form = Form::General;
     }
 
@@ -89,10 +111,9 @@ pub(super) fn link(
         for arc in graph.arcs_of(u) {
             let v = graph.targets[arc] as usize;
             let value = entry(u, v, weight(arc));
-            match (&labels, attributes) {
-                (Some(labels), _) => push(v, operator.layers.partition_point(|&layer| layer < labels[arc]), value),
-                (_, Some(table)) => table.row(arc).iter().enumerate().for_each(|(f, x)| push(v, f, value * x)),
-                _ => push(v, 0, value),
+            match &layered {
+                Some(layered) => layered.of_arc(arc).iter().for_each(|&(layer, share)| push(v, layer, value * share)),
+                None => push(v, 0, value),
             }
         }
         if let (Matrix::Laplacian | Matrix::NormalizedLaplacian, Some(degree)) = (matrix, degrees.get(u)) {
@@ -101,7 +122,8 @@ pub(super) fn link(
         operator.offsets.push(operator.links.len() as u32);
     }
     largest_magnitude("edge weight", operator.links.iter().map(|link| link.weight))?;
-    operator.signed = operator.links.iter().any(|link| link.weight < 0.0);
+    operator.signed = operator.links.iter().any(|link| link.weight < 0.0)
+        || edges.and_then(|reader| reader.kernel.as_ref()).is_some_and(|kernel| kernel.can_be_negative());
     operator.mass = match matrix {
         Matrix::Transition => {
             degrees.iter().map(|&degree| if degree == 0.0 { 1.0 } else { degree / heaviest }).collect()

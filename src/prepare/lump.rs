@@ -1,6 +1,6 @@
-//! Merges vertices that no walk can tell apart, and sorts the rest by key.
+//! Merges vertices that no walk can tell apart, and sorts the rest by key and features.
 
-use super::operator::{Form, GraphOperator, Link};
+use super::operator::{Form, GraphOperator, Link, TabledEnds};
 use crate::hash::{chain, mix};
 
 /// Refinement can take n/2 rounds on a long path. Past this many, lumping would cost more than it saves.
@@ -11,32 +11,38 @@ const MAX_ROUNDS: usize = 48;
 ///
 /// Cells are ordered by their colours, which depend on no vertex numbering: graphs with the same
 /// quotient come out equal.
-pub(crate) fn lump(operator: &GraphOperator) -> GraphOperator {
-    let (colours, equitable) = refine(operator);
+///
+/// Also returns the cell of each vertex.
+pub(crate) fn lump(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
+    let kinds = kinds(operator);
+    let (colours, equitable) = refine(operator, &kinds);
     let mut order: Vec<u32> = (0..operator.len() as u32).collect();
-    let rank = |&v: &u32| (operator.keys[v as usize], operator.links_of(v as usize).len(), colours[v as usize]);
-    order.sort_by_cached_key(rank);
+    let rank = |v: usize| (operator.keys[v], kinds.get(v).copied().unwrap_or(0), operator.links_of(v).len() as u32, colours[v]);
+    order.sort_by_cached_key(|&v| rank(v as usize));
     // With negative weights the quotient can have a smaller spectral radius than the graph.
     let merge = equitable && !operator.signed;
-    quotient(
-        operator,
-        &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>(),
-    )
+    quotient(operator, &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>())
 }
 
-/// The operator sorted by key with nothing merged, and the old number of each vertex.
+/// The operator sorted like that with nothing merged, and the new place of each vertex.
 pub(crate) fn sort(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
-    let mut order: Vec<u32> = (0..operator.len() as u32).collect();
-    order.sort_by_key(|&v| operator.keys[v as usize]);
-    (quotient(operator, &order.chunks(1).collect::<Vec<_>>()), order)
+    let (mut order, kinds): (Vec<u32>, _) = ((0..operator.len() as u32).collect(), kinds(operator));
+    order.sort_by_key(|&v| (operator.keys[v as usize], kinds.get(v as usize)));
+    quotient(operator, &order.chunks(1).collect::<Vec<_>>())
+}
+
+/// Empty where there are no features.
+fn kinds(operator: &GraphOperator) -> Vec<u64> {
+    if operator.features.is_empty() { Vec::new() } else { (0..operator.len()).map(|v| operator.kind(v)).collect() }
 }
 
 /// Colour refinement by hashing, and whether it came to rest.
-fn refine(operator: &GraphOperator) -> (Vec<u64>, bool) {
-    let dimensions = operator.features.len().checked_div(operator.len()).unwrap_or(0);
+fn refine(operator: &GraphOperator, kinds: &[u64]) -> (Vec<u64>, bool) {
     let first_colour = |v: usize| {
-        let reals = operator.features_of(v, dimensions).iter().chain([&operator.stop[v]]);
-        reals.map(|real| real.to_bits()).fold(chain(operator.keys[v].group, operator.keys[v].position as u64), chain)
+        // Equal weights from different rows of a table have different derivatives.
+        let rows = operator.tabled.iter().map(|tabled| u64::from(tabled.rows[v][0]) << 16 | u64::from(tabled.rows[v][1]));
+        let others = kinds.get(v).copied().into_iter().chain(rows).chain([operator.stop[v].to_bits()]);
+        others.fold(chain(operator.keys[v].group, operator.keys[v].position as u64), chain)
     };
     let mut colours: Vec<u64> = (0..operator.len()).map(first_colour).collect();
     let kind = |link: &Link| (link.weight.to_bits(), link.layer);
@@ -79,7 +85,7 @@ fn count_distinct(colours: &[u64], table: &mut [u64]) -> usize {
     colours.iter().map(insert).sum()
 }
 
-fn quotient(operator: &GraphOperator, cells: &[&[u32]]) -> GraphOperator {
+fn quotient(operator: &GraphOperator, cells: &[&[u32]]) -> (GraphOperator, Vec<u32>) {
     let dimensions = operator.features.len().checked_div(operator.len()).unwrap_or(0);
     let mut cell_of = vec![0; operator.len()];
     for (cell, vertices) in cells.iter().enumerate() {
@@ -101,7 +107,7 @@ fn quotient(operator: &GraphOperator, cells: &[&[u32]]) -> GraphOperator {
         offsets.push(links.len() as u32);
     }
     links.shrink_to_fit();
-    GraphOperator {
+    let quotient = GraphOperator {
         keys: firsts().map(|v| operator.keys[v]).collect(),
         features: firsts().flat_map(|v| operator.features_of(v, dimensions)).copied().collect(),
         offsets,
@@ -110,6 +116,14 @@ fn quotient(operator: &GraphOperator, cells: &[&[u32]]) -> GraphOperator {
         mass: if operator.form == Form::General { vec![1.0; cells.len()] } else { total(&operator.mass) },
         stop: firsts().map(|v| operator.stop[v]).collect(),
         start: total(&operator.start),
+        layer_features: operator.layer_features.clone(),
+        lists: operator.lists.clone(),
+        tabled: operator.tabled.as_ref().map(|tabled| TabledEnds {
+            rows: firsts().map(|v| tabled.rows[v]).collect(),
+            counts: total(&tabled.counts),
+            sizes: tabled.sizes,
+        }),
         ..*operator
-    }
+    };
+    (quotient, cell_of)
 }

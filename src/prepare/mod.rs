@@ -2,6 +2,11 @@
 
 pub(crate) mod attribute;
 mod class;
+mod ends;
+mod field_columns;
+mod field_kernel;
+mod field_reader;
+mod field_view;
 mod links;
 mod lump;
 mod operator;
@@ -13,10 +18,13 @@ mod tables;
 mod unique;
 
 pub(crate) use class::Class;
-pub(crate) use lump::sort;
-pub(crate) use operator::{Form, GraphOperator};
+pub(crate) use field_columns::FieldColumns;
+pub(crate) use field_kernel::{Against, Evaluation, FeatureKernel, FieldKernel, Row, WIDEST};
+pub(crate) use field_view::{FieldView, Owner};
+pub(crate) use lump::{lump, sort};
+pub(crate) use operator::{Form, GraphOperator, Link, TabledEnds};
 pub(crate) use prepared::PreparedGraph;
 pub(crate) use preparer::Preparer;
 pub(crate) use set::GraphSet;
-pub(crate) use similarity::{FeatureKernel, Key, Similarity};
+pub(crate) use similarity::{Key, Similarity};
 pub(crate) use unique::{Precision, RadiusBound, SelfKernel, UniqueGraph};

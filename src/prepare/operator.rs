@@ -1,5 +1,6 @@
 //! A graph as the operator sees it.
 
+use super::field_columns::Lists;
 use super::similarity::Key;
 use crate::hash::{chain, mix};
 
@@ -24,6 +25,21 @@ pub(crate) struct Link {
     pub weight: f64,
 }
 
+/// Which number of the kernel each vertex's start and stop weight is.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TabledEnds {
+    /// Each vertex's row in the start table and in the stop table, or [`Self::NO_ROW`].
+    pub rows: Vec<[u16; 2]>,
+    /// The vertices that each stands for after lumping.
+    pub counts: Vec<f64>,
+    /// What the two kinds of weight were divided by.
+    pub sizes: [f64; 2],
+}
+
+impl TabledEnds {
+    pub const NO_ROW: u16 = u16::MAX;
+}
+
 /// With Z₀ = T ∘ (stop stop′ᵀ), V_ν = Σ_f A_f Z_{ν−1} A′_fᵀ and Z_ν = mask(T) ∘ V_ν, the walks of
 /// length ν weigh scale · scale′ · ⟨T ∘ (start start′ᵀ), V_ν⟩.
 ///
@@ -33,12 +49,18 @@ pub(crate) struct Link {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct GraphOperator {
     pub keys: Vec<Key>,
-    /// One row a vertex.
+    /// One row a vertex, of the vertex kernel's dimensions.
     pub features: Vec<f64>,
     pub offsets: Vec<u32>,
     pub links: Vec<Link>,
     /// The edge features that occur, ascending.
     pub layers: Vec<u64>,
+    /// One row a layer, of the edge kernel's dimensions.
+    pub layer_features: Vec<f64>,
+    /// The lists that either kind of row names.
+    pub lists: Lists,
+    /// Where start or stop weights have derivatives.
+    pub tabled: Option<TabledEnds>,
     pub mass: Vec<f64>,
     pub stop: Vec<f64>,
     pub start: Vec<f64>,
@@ -70,6 +92,32 @@ impl GraphOperator {
     #[inline]
     pub fn features_of(&self, vertex: usize, dimensions: usize) -> &[f64] {
         &self.features[vertex * dimensions..][..dimensions]
+    }
+
+    /// What the vertex kernel reads of a vertex.
+    pub fn vertex_fields(&self, vertex: usize) -> (&[f64], &Lists) {
+        (self.features_of(vertex, self.features.len() / self.len()), &self.lists)
+    }
+
+    /// What the edge kernel reads of a layer.
+    pub fn layer_fields(&self, layer: usize) -> (&[f64], &Lists) {
+        let dimensions = self.layer_features.len() / self.layers.len();
+        (&self.layer_features[layer * dimensions..][..dimensions], &self.lists)
+    }
+
+    /// The same with every link turned round.
+    pub fn transposed(&self) -> Self {
+        let mut turned: Vec<(u32, Link)> = self.all_links().map(|(source, link)| (link.target, Link { target: source as u32, ..*link })).collect();
+        turned.sort_by_key(|&(source, _)| source);
+        let offsets = (0..=self.len() as u32).map(|v| turned.partition_point(|&(source, _)| source < v) as u32).collect();
+        Self { offsets, links: turned.into_iter().map(|(_, link)| link).collect(), ..self.clone() }
+    }
+
+    /// A hash of a vertex's features, or 0 if there are none.
+    #[inline]
+    pub fn kind(&self, vertex: usize) -> u64 {
+        let dimensions = self.features.len() / self.len();
+        self.features_of(vertex, dimensions).iter().fold(0, |hash, value| chain(hash, value.to_bits()))
     }
 
     /// y = A x, with every layer added in and each weight passed through `weight`.

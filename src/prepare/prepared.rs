@@ -3,9 +3,11 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 
 use super::class::Class;
+use super::field_columns::FieldColumns;
+use super::field_kernel::{Evaluation, FieldKernel};
 use super::operator::{Form, GraphOperator};
 use super::similarity::Similarity;
 
@@ -53,7 +55,7 @@ impl PreparedGraph {
             } else {
                 perron_bound(&operator)
             },
-            slots: if similarity.has_edge_kernel { distinct_slots(&operator) } else { operator.len() },
+            slots: if similarity.has_layers { distinct_slots(&operator) } else { operator.len() },
             widest_row: (0..operator.len()).map(|v| operator.links_of(v).len()).max().unwrap_or(0),
             band_entries: entries.sqrt(),
             band_links: link_ends / operator.links.len().max(1) as f64 * same_layer_share(&operator).sqrt(),
@@ -68,24 +70,36 @@ impl PreparedGraph {
         self.operator.scale * self.start_norm * self.stop_norm
     }
 
-    fn similarity(&self, i: usize, (other, j): (&Self, usize), similarity: &Similarity) -> f64 {
-        let (a, b, d) = (&self.operator, &other.operator, similarity.dimensions);
-        similarity.of_keys(a.keys[i], b.keys[j]) * similarity.of_features(a.features_of(i, d), b.features_of(j, d))
+    pub fn vertex_columns(&self, kernel: &FieldKernel) -> FieldColumns {
+        kernel.columns((0..self.operator.len()).map(|v| self.operator.vertex_fields(v)))
     }
 
     /// T, with a row for each of this graph's vertices.
     pub fn similarities(&self, other: &Self, similarity: &Similarity) -> Array2<f64> {
-        let shape = (self.operator.len(), other.operator.len());
-        Array2::from_shape_fn(shape, |(i, j)| self.similarity(i, (other, j), similarity))
+        let (a, b) = (&self.operator, &other.operator);
+        let mut t = Array2::from_shape_fn((a.len(), b.len()), |(i, j)| similarity.of_keys(a.keys[i], b.keys[j]));
+        if let Some(kernel) = &similarity.vertex_kernel {
+            multiply_by(kernel, [self.vertex_columns(kernel), other.vertex_columns(kernel)], &mut t);
+        }
+        t
+    }
+
+    /// The edge kernel between this graph's layers and the other's.
+    pub fn layer_similarities(&self, other: &Self, similarity: &Similarity) -> Array2<f64> {
+        let (a, b, kernel) = (&self.operator, &other.operator, similarity.edge_kernel.as_ref());
+        let mut table = Array2::from_shape_fn((a.layers.len(), b.layers.len()), |(f, g)| f64::from(kernel.is_some() || a.layers[f] == b.layers[g]));
+        if let Some(kernel) = kernel {
+            let columns = |graph: &GraphOperator| kernel.columns((0..graph.layers.len()).map(|layer| graph.layer_fields(layer)));
+            multiply_by(kernel, [columns(a), columns(b)], &mut table);
+        }
+        table
     }
 
     /// Σ t · start · stop over all pairs of vertices, without the scales.
     pub fn matched_ends(&self, other: &Self, similarity: &Similarity) -> f64 {
-        if similarity.features.is_some() {
-            let (a, b) = (&self.operator, &other.operator);
-            let t = |i: usize, j: usize| self.similarity(i, (other, j), similarity);
-            let row = |i: usize| (0..b.len()).map(|j| t(i, j) * b.start[j] * b.stop[j]).sum::<f64>();
-            return (0..a.len()).map(|i| row(i) * a.start[i] * a.stop[i]).sum();
+        if similarity.vertex_kernel.is_some() {
+            let ends = |graph: &GraphOperator| Array1::from_iter(graph.start.iter().zip(&graph.stop).map(|(p, q)| p * q));
+            return ends(&self.operator).dot(&self.similarities(other, similarity).dot(&ends(&other.operator)));
         }
         let bands = Class::bands(&self.classes, &other.classes, similarity);
         let of_class = |((class, ends), band): ((&Class, &f64), Range<usize>)| {
@@ -109,6 +123,14 @@ impl Hash for PreparedGraph {
         let figures = [self.norm_bound, self.stop_norm, self.band_links, self.operator.features.iter().sum()];
         figures.map(f64::to_bits).hash(state);
         self.classes.iter().for_each(|class| (class.key, class.end).hash(state));
+    }
+}
+
+/// Multiplies each entry by the kernel of its row's and its column's item.
+fn multiply_by(kernel: &FieldKernel, [rows, columns]: [FieldColumns; 2], table: &mut Array2<f64>) {
+    let mut work = Evaluation::default();
+    for (row, mut entries) in table.outer_iter_mut().enumerate() {
+        kernel.each_range((&rows, row), &columns, &mut work, |range, values| range.zip(values).for_each(|(column, value)| entries[column] *= value));
     }
 }
 

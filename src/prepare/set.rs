@@ -14,7 +14,7 @@ use super::prepared::PreparedGraph;
 use super::preparer::Preparer;
 use super::tables::Problem;
 use super::unique::UniqueGraph;
-use crate::config::{Device, EdgeKernel, KernelSpec, Runtime};
+use crate::config::{Device, KernelSpec, Runtime};
 use crate::error::{Error, GraphId, Result};
 use crate::graph::Graph;
 
@@ -58,7 +58,7 @@ impl GraphSet {
         let prepare_part = |part: &Graph| {
             let operator = preparer.operator(spec, part)?;
             let prepared =
-                PreparedGraph::new(if merges { lump(&operator) } else { sort(&operator).0 }, &preparer.similarity);
+                PreparedGraph::new(if merges { lump(&operator) } else { sort(&operator) }.0, &preparer.similarity);
             admit(&prepared).map(|()| Arc::new(prepared))
         };
         let prepare_graph = |graph: &Graph| {
@@ -173,9 +173,9 @@ impl GraphSet {
 }
 
 fn prepared_bytes(spec: &KernelSpec, preparer: &Preparer, graph: &Graph) -> usize {
-    let by_attribute = graph.arc_attributes.as_ref().filter(|_| spec.edge_kernel == Some(EdgeKernel::Linear));
+    let by_attribute = graph.arc_attributes.as_ref().filter(|_| spec.edge_kernel.is_some());
     let links = graph.targets.len() * by_attribute.map_or(1, |table| table.rows.ncols());
-    graph.vertex_count() * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions) + links * LINK_BYTES
+    graph.vertex_count() * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions()) + links * LINK_BYTES
 }
 
 /// The distinct c-cores for c = 0 up to the degeneracy, each with the number of levels that it is the core of.

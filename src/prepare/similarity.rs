@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use super::field_kernel::{FeatureKernel, FieldKernel};
+
 /// What the band knows of a vertex. Two vertices are in band when their groups are equal and their
 /// positions at most δ apart. Sorted by key, the in-band partners of any vertex are contiguous.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,25 +12,21 @@ pub(crate) struct Key {
     pub position: i64,
 }
 
-/// A vertex kernel on real features. The delta kernel needs none: it is part of the key.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum FeatureKernel {
-    Linear,
-    /// exp(−γ‖x − y‖²). The features stay as given: scaling them first would round away their differences.
-    Gaussian(f64),
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Similarity {
     pub bandwidth: u32,
     /// The attribute kernel by gap, where it is not the triangle.
     pub by_gap: Option<Vec<f64>>,
-    pub features: Option<FeatureKernel>,
-    pub dimensions: usize,
+    /// Whether a key has a group beside a position.
+    pub has_groups: bool,
+    /// What is left of the two expressions once the keys and the layers have taken their hard factors.
+    pub vertex_kernel: Option<FieldKernel>,
+    pub edge_kernel: Option<FieldKernel>,
     /// One fitted vertex's features under a Gaussian. A device with too few digits measures all others from there.
     pub centre: Vec<f64>,
     pub per_visit: bool,
-    pub has_edge_kernel: bool,
+    /// Whether links lie in layers, as under any edge expression.
+    pub has_layers: bool,
 }
 
 impl Similarity {
@@ -58,14 +56,21 @@ impl Similarity {
         }
     }
 
+    /// Values that each vertex has for the vertex kernel.
     #[inline]
-    pub fn of_features(&self, x: &[f64], y: &[f64]) -> f64 {
-        let pairs = x.iter().zip(y);
-        match self.features {
-            None => 1.0,
-            Some(FeatureKernel::Linear) => pairs.map(|(x, y)| x * y).sum(),
-            Some(FeatureKernel::Gaussian(gamma)) => (-gamma * pairs.map(|(x, y)| (x - y) * (x - y)).sum::<f64>()).exp(),
-        }
+    pub fn dimensions(&self) -> usize {
+        self.vertex_kernel.as_ref().map_or(0, |kernel| kernel.dimensions)
+    }
+
+    /// The vertex kernel, if it is one of those that the shaders have.
+    pub fn feature_kernel(&self) -> Option<FeatureKernel> {
+        self.vertex_kernel.as_ref()?.as_feature_kernel()
+    }
+
+    /// Whether the shaders can evaluate both expressions.
+    #[cfg(feature = "gpu")]
+    pub fn fits_shaders(&self) -> bool {
+        self.edge_kernel.is_none() && self.vertex_kernel.is_some() == self.feature_kernel().is_some()
     }
 
     /// The factor that a walk picks up at each inner vertex.
@@ -74,15 +79,15 @@ impl Similarity {
         if self.per_visit { t } else { t * t }
     }
 
-    /// The smallest magnitude of a mask that is not zero, or 0 where features leave it open.
-    pub fn faintest_mask(&self) -> f64 {
+    /// The smallest magnitude of a mask times an edge kernel that is not zero, or 0 where features leave it open.
+    pub fn faintest_step(&self) -> f64 {
         let shaped = self.by_gap.iter().flatten().filter(|&&t| t != 0.0).map(|t| t.abs()).reduce(f64::min);
         let of_band = shaped.unwrap_or(1.0 / (f64::from(self.bandwidth) + 1.0));
-        if self.features.is_some() { 0.0 } else { self.mask(of_band) }
+        self.mask(of_band * self.vertex_kernel.as_ref().map_or(1.0, FieldKernel::faintest)) * self.edge_kernel.as_ref().map_or(1.0, FieldKernel::faintest)
     }
 
     pub fn can_be_negative(&self) -> bool {
-        self.features == Some(FeatureKernel::Linear) || self.by_gap.iter().flatten().any(|&t| t < 0.0)
+        self.vertex_kernel.as_ref().is_some_and(FieldKernel::can_be_negative) || self.by_gap.iter().flatten().any(|&t| t < 0.0)
     }
 
     /// Whether a mask can be negative, which leaves the operator without an inner product.

@@ -14,7 +14,6 @@ pub(super) type Problem = Message;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Widths {
     pub labels: Option<usize>,
-    pub edge_labels: Option<usize>,
     pub edge_attributes: Option<usize>,
 }
 
@@ -33,14 +32,14 @@ pub(super) fn arc_table<'a, T>(
         Some((u, v)) => {
             Err(message!["lists the edge from its vertex {u} to {v} twice with different {what}s. Keep one"])
         }
-        None => expect_width(what, table.rows.ncols(), width).map(|()| &table.rows),
+        None => expect_width(|| what.into(), table.rows.ncols(), width).map(|()| &table.rows),
     }
 }
 
-pub(super) fn expect_width(what: &str, width: usize, fitted: Option<usize>) -> Result<(), Problem> {
+pub(super) fn expect_width(what: impl Fn() -> String, width: usize, fitted: Option<usize>) -> Result<(), Problem> {
     match fitted {
         Some(fitted) if fitted != width => {
-            Err(message!["has {width} {what} columns where the fitted graphs have {fitted}"])
+            Err(format!("has {width} {} columns where the fitted graphs have {fitted}", what()).into())
         }
         _ => Ok(()),
     }

@@ -61,7 +61,8 @@ impl GraphBlock {
     pub(super) fn strip<R: Real>(&self, similarity: &Similarity, lanes: usize) -> &Strip<R> {
         let both: [&dyn Any; 2] = [&self.strips.0, &self.strips.1];
         let strip = both.into_iter().find_map(<dyn Any>::downcast_ref::<OnceLock<Strip<R>>>);
-        strip.expect("a real is f32 or f64").get_or_init(|| Strip::new(&self.graphs, similarity, lanes))
+        let in_units = || self.graphs.iter().map(|graph| (&*graph.prepared, 1.0 / graph.unit(R::PRECISION))).collect::<Vec<_>>();
+        strip.expect("a real is f32 or f64").get_or_init(|| Strip::new(&in_units(), similarity, lanes))
     }
 
     pub(super) fn link_index(&self, strip: &Strip<f64>) -> &LinkIndex {

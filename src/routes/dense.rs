@@ -89,6 +89,7 @@ pub(crate) fn sylvester(context: Context<'_>, (a, b): (&UniqueGraph, &UniqueGrap
 /// LU factorisation of I − λW on the τ in-band entries, O(τ³).
 pub(crate) fn direct(context: Context<'_>, (a, b): (&UniqueGraph, &UniqueGraph), lambda: f64) -> f64 {
     let (similarity, t) = (context.similarity(), a.prepared.similarities(&b.prepared, context.similarity()));
+    let by_layers = a.prepared.layer_similarities(&b.prepared, similarity);
     let (a, b) = (a.operator(), b.operator());
     let place = |entry: usize| (entry / b.len(), entry % b.len());
     let in_band: Vec<usize> =
@@ -107,10 +108,9 @@ pub(crate) fn direct(context: Context<'_>, (a, b): (&UniqueGraph, &UniqueGraph),
             continue;
         }
         for link in a.links_of(i) {
-            for other in
-                b.links_of(j).iter().filter(|other| b.layers[other.layer as usize] == a.layers[link.layer as usize])
-            {
-                add(link.target as usize, other.target as usize, link.weight * other.weight);
+            for other in b.links_of(j) {
+                let similar = by_layers[(link.layer as usize, other.layer as usize)];
+                add(link.target as usize, other.target as usize, link.weight * other.weight * similar);
             }
         }
     }

@@ -16,7 +16,8 @@ use crate::config::Monitor;
 use crate::context::Context;
 use crate::memory::Shortage;
 use crate::prepare::{Class, Precision, Similarity};
-use crate::series::{KrylovScalars, Recurrence, vectorized};
+use crate::series::{KrylovScalars, Recurrence};
+use crate::simd::vectorized;
 
 /// Past this many entries or edges the scattered reads miss every cache, and one thread has them all.
 const CACHED: f64 = 8e6;
@@ -53,11 +54,11 @@ fn scaled_work(similarity: &Similarity, pairs: Pairs<'_>, steps: usize, factor: 
         (Work::SparseEdgeStep, edges * steps),
     ];
     let index =
-        |block: &GraphBlock| LinkIndex::bytes(if similarity.has_edge_kernel { block.layers } else { 1 }, block.classes);
+        |block: &GraphBlock| LinkIndex::bytes(if similarity.has_layers { block.layers } else { 1 }, block.classes);
     // A block of edges joins a kind of link with a class, and holds at least one edge.
     let blocks = edges.min(pairs.rows.links as f64 * pairs.columns.classes as f64) * size_of::<[[u32; 2]; 2]>() as f64;
     let scratch = entries * FlatIterate::ENTRY_BYTES + blocks + index(pairs.rows) + index(pairs.columns);
-    similarity.features.is_none().then(|| Cost::new(work, scratch))
+    (similarity.vertex_kernel.is_none() && similarity.edge_kernel.is_none()).then(|| Cost::new(work, scratch))
 }
 
 /// One thread's memory, kept from tile to pairs.

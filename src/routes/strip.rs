@@ -1,10 +1,9 @@
 //! Several graphs as one block-diagonal matrix, with all their vertices sorted by key.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::vectors::Real;
-use crate::prepare::{Class, Key, Similarity, UniqueGraph};
+use crate::prepare::{Class, FieldColumns, FieldKernel, Key, PreparedGraph, Similarity};
 
 /// Vectors across a panel. Three accumulators for each must fit AVX2's sixteen registers.
 pub(super) const PANEL_VECTORS: usize = 4;
@@ -34,6 +33,8 @@ pub(super) struct Layered<R> {
     /// The vertices that links of a layer leave, with their range of `edges`, whose sources are vertices.
     pub rows: Vec<(u32, Range<u32>)>,
     pub edges: Vec<Edge<R>>,
+    /// What the edge kernel reads of each layer, and of each slot, unless layers only meet their equals.
+    pub fields: Option<[FieldColumns; 2]>,
 }
 
 /// A vertex as a row of the iterate.
@@ -88,7 +89,7 @@ pub(crate) struct Strip<R> {
     pub(super) size: usize,
     /// The slots, or else the vertices, padded likewise.
     pub(super) slot_count: usize,
-    /// Under a feature kernel every vertex is a class of its own.
+    /// Runs of vertices that T does not tell apart.
     pub(super) classes: Vec<Class>,
     pub(super) layers: Vec<u64>,
     pub(super) rows: Vec<Row<R>>,
@@ -99,29 +100,25 @@ pub(crate) struct Strip<R> {
     pub(super) runs: Vec<RowRun>,
     pub(super) panels: Vec<Panel>,
     pub(super) owners: Vec<(usize, Range<usize>)>,
-    /// The vertices as columns. The features stand by vertex, and again by vector, dimension and lane.
+    /// The vertices as columns: each one's graph, and its number there.
     pub(super) owner: Vec<u32>,
+    pub(super) vertex: Vec<u32>,
     pub(super) groups: Vec<u64>,
     pub(super) positions: Vec<f64>,
-    pub(super) features: Vec<f64>,
-    pub(super) features_by_vector: Vec<f64>,
+    pub(super) fields: FieldColumns,
+    /// start · stop.
+    pub(super) ends: Vec<f64>,
     pub(super) mass: Vec<f64>,
     pub(super) stop: Vec<R>,
     pub(super) start_per_mass: Vec<R>,
 }
 
 impl<R: Real> Strip<R> {
-    pub(super) fn new(graphs: &[Arc<UniqueGraph>], similarity: &Similarity, lanes: usize) -> Self {
-        let operator = |owner: usize| graphs[owner].operator();
-        let vertices: usize = graphs.iter().map(|graph| graph.len()).sum();
-        let size = vertices.next_multiple_of(lanes);
-        let mut blocks: Vec<(usize, Class)> = Vec::new();
-        for (owner, graph) in graphs.iter().enumerate() {
-            blocks.extend(graph.prepared.classes.iter().map(|&class| (owner, class)));
-        }
-        blocks.sort_by_key(|(_, class)| class.key);
-        let mut order = Vec::with_capacity(vertices);
-        order.extend(blocks.iter().flat_map(|&(owner, class)| class.vertices().map(move |v| (owner, v))));
+    /// Each graph comes with a factor for its links.
+    pub(super) fn new(graphs: &[(&PreparedGraph, f64)], similarity: &Similarity, lanes: usize) -> Self {
+        let operator = |owner: usize| &graphs[owner].0.operator;
+        let (order, kinds) = arrange(graphs, similarity);
+        let (vertices, size) = (order.len(), order.len().next_multiple_of(lanes));
         let mut starts = vec![0; graphs.len() + 1];
         (0..graphs.len()).for_each(|owner| starts[owner + 1] = starts[owner] + operator(owner).len());
         let mut place = vec![0; vertices];
@@ -130,12 +127,12 @@ impl<R: Real> Strip<R> {
         let mut layers: Vec<u64> = (0..graphs.len()).flat_map(|owner| &operator(owner).layers).copied().collect();
         layers.sort_unstable();
         layers.dedup();
-        let links = graphs.iter().map(|graph| graph.operator().links.len()).sum();
+        let links = graphs.iter().map(|(graph, _)| graph.operator.links.len()).sum();
         let (mut rows, mut edges) = (Vec::with_capacity(size), Vec::with_capacity(links));
         let mut layer_of = Vec::new();
         for &(owner, v) in &order {
             let (operator, first) = (operator(owner), edges.len() as u32);
-            let shrink = 1.0 / graphs[owner].unit(R::PRECISION);
+            let shrink = graphs[owner].1;
             let (place, links) = (&place[starts[owner]..], operator.links_of(v));
             edges.extend(
                 links.iter().map(|link| Edge {
@@ -143,7 +140,7 @@ impl<R: Real> Strip<R> {
                     weight: R::of(link.weight * shrink),
                 }),
             );
-            if similarity.has_edge_kernel {
+            if similarity.has_layers {
                 let names = links.iter().map(|link| operator.layers[link.layer as usize]);
                 layer_of.extend(names.map(|name| layers.partition_point(|&layer| layer < name) as u32));
             }
@@ -151,13 +148,16 @@ impl<R: Real> Strip<R> {
             rows.push(Row { edges: first..edges.len() as u32, mass, stop, start });
         }
         rows.resize(size, Row { edges: 0..0, mass: R::of(0.0), stop: R::of(0.0), start: R::of(0.0) });
-        let layered = similarity.has_edge_kernel.then(|| by_layer(&rows, &mut edges, &layer_of, layers.len()));
+        let mut layered = similarity.has_layers.then(|| by_layer(&rows, &mut edges, &layer_of, layers.len()));
+        if let Some((layered, kernel)) = layered.as_mut().zip(similarity.edge_kernel.as_ref()) {
+            layered.fields = Some(layer_fields(kernel, graphs, &layers, &layered.slots));
+        }
 
         let keys: Vec<Key> = order.iter().map(|&(owner, v)| operator(owner).keys[v]).collect();
         let by_key = Class::runs(&keys);
         let (panels, owners) = cut_panels(&by_key, &order, &keys, lanes);
-        let classes = match similarity.features {
-            Some(_) => (0..).zip(&keys).map(|(start, &key)| Class { key, start, end: start + 1 }).collect(),
+        let classes = match similarity.vertex_kernel {
+            Some(_) => Class::runs_by(&keys, |a, b| kinds.as_ref().is_some_and(|kinds| kinds[a] == kinds[b])),
             None => by_key,
         };
         let (mut segments, runs) = cut_runs(&classes, &starts, &place);
@@ -169,7 +169,7 @@ impl<R: Real> Strip<R> {
             }
         }
         let few_classes =
-            classes.len() <= FEW_CLASSES.min(size / 2) && !similarity.has_edge_kernel && similarity.features.is_none();
+            classes.len() <= FEW_CLASSES.min(size / 2) && !similarity.has_layers && similarity.vertex_kernel.is_none();
         fn padded<T: Clone>(size: usize, values: impl Iterator<Item = T>, padding: T) -> Vec<T> {
             let mut all = Vec::with_capacity(size);
             all.extend(values);
@@ -177,20 +177,17 @@ impl<R: Real> Strip<R> {
             all
         }
 
-        let d = similarity.dimensions;
-        let features =
-            padded(size * d, order.iter().flat_map(|&(owner, v)| operator(owner).features_of(v, d)).copied(), 0.0);
+        let fields = |kernel: &FieldKernel| kernel.columns(order.iter().map(|&(owner, v)| operator(owner).vertex_fields(v)));
         Self {
             slot_count: layered.as_ref().map_or(size, |layered| layered.slots.len().next_multiple_of(lanes)),
             layered,
             by_class: few_classes.then(|| by_class(&rows, &edges, &classes)),
             owner: order.iter().map(|&(owner, _)| owner as u32).collect(),
+            vertex: order.iter().map(|&(_, v)| v as u32).collect(),
             groups: padded(size, keys.iter().map(|key| key.group), 0),
             positions: padded(size, keys.iter().map(|key| key.position as f64), f64::INFINITY),
-            features_by_vector: (0..size * d)
-                .map(|at| features[(at / (lanes * d) * lanes + at % lanes) * d + at / lanes % d])
-                .collect(),
-            features,
+            fields: similarity.vertex_kernel.as_ref().map(fields).unwrap_or_default(),
+            ends: padded(size, order.iter().map(|&(owner, v)| operator(owner).start[v] * operator(owner).stop[v]), 0.0),
             mass: padded(size, order.iter().map(|&(owner, v)| operator(owner).mass[v]), 0.0),
             stop: rows.iter().map(|row| row.stop).collect(),
             start_per_mass: padded(size, rows[..order.len()].iter().map(|row| row.start / row.mass), R::of(0.0)),
@@ -212,6 +209,40 @@ impl<R: Real> Strip<R> {
         self.classes.partition_point(|class| class.key < *band.start())
             ..self.classes.partition_point(|class| class.key <= *band.end())
     }
+}
+
+/// The vertices as (graph, vertex) by key. Where that at least halves the classes, those with equal fields also stand
+/// together, and the second value has a hash of each one's fields.
+fn arrange(graphs: &[(&PreparedGraph, f64)], similarity: &Similarity) -> (Vec<(usize, usize)>, Option<Vec<u64>>) {
+    let mut blocks: Vec<(usize, Class)> = Vec::new();
+    for (owner, (graph, _)) in graphs.iter().enumerate() {
+        blocks.extend(graph.classes.iter().map(|&class| (owner, class)));
+    }
+    blocks.sort_by_key(|(_, class)| class.key);
+    let mut order = Vec::with_capacity(graphs.iter().map(|(graph, _)| graph.operator.len()).sum());
+    order.extend(blocks.iter().flat_map(|&(owner, class)| class.vertices().map(move |v| (owner, v))));
+    if similarity.vertex_kernel.is_none() {
+        return (order, None);
+    }
+    let rank = |&(owner, v): &(usize, usize)| ((graphs[owner].0.operator.keys[v], graphs[owner].0.operator.kind(v)), (owner, v));
+    let mut ranked: Vec<_> = order.iter().map(rank).collect();
+    ranked.sort_unstable();
+    if 2 * ranked.chunk_by(|a, b| a.0 == b.0).count() > order.len() {
+        return (order, None);
+    }
+    let (order, kinds) = ranked.into_iter().map(|((_, kind), vertex)| (vertex, kind)).unzip();
+    (order, Some(kinds))
+}
+
+fn layer_fields(kernel: &FieldKernel, graphs: &[(&PreparedGraph, f64)], layers: &[u64], slots: &[(u32, u32)]) -> [FieldColumns; 2] {
+    let mut items = vec![None; layers.len()];
+    for (graph, _) in graphs {
+        for (index, name) in graph.operator.layers.iter().enumerate() {
+            items[layers.partition_point(|layer| layer < name)] = Some(graph.operator.layer_fields(index));
+        }
+    }
+    let items: Vec<_> = items.into_iter().flatten().collect();
+    [kernel.columns(items.iter().copied()), kernel.columns(slots.iter().map(|&(layer, _)| items[layer as usize]))]
 }
 
 /// Panels end where a large class ends, so that most of them meet few rows.
@@ -290,6 +321,7 @@ fn by_layer<R: Real>(rows: &[Row<R>], edges: &mut [Edge<R>], layer_of: &[u32], l
         slots: layer_of.iter().zip(&*edges).map(|(&layer, edge)| (layer, edge.source)).collect(),
         starts: vec![0; layers + 1],
         rows: Vec::new(),
+        fields: None,
         edges: order.iter().map(|&(_, _, edge)| edges[edge as usize]).collect(),
     };
     let mut end = 0;

@@ -124,7 +124,7 @@ impl ConvergenceCheck {
 
     /// Checks the pairs that are not settled yet, up to the first that still is not.
     pub fn examine(&mut self, series: &SeriesSpec, krylov: &KrylovScalars) -> Verdict {
-        super::vectorized(
+        crate::simd::vectorized(
             #[inline(always)]
             || {
                 while self.cursor < self.stride {

@@ -132,19 +132,3 @@ impl Not for Flags {
     }
 }
 
-/// Runs `work` with the widest vector instructions enabled. Only what is inlined into it gets them.
-#[inline(always)]
-pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    struct Work<F>(F);
-
-    impl<T, F: FnOnce() -> T> pulp::WithSimd for Work<F> {
-        type Output = T;
-
-        #[inline(always)]
-        fn with_simd<S: pulp::Simd>(self, _: S) -> T {
-            (self.0)()
-        }
-    }
-
-    pulp::Arch::new().dispatch(Work(work))
-}

@@ -17,7 +17,6 @@ mod tests;
 
 pub(crate) use convergence::{ConvergenceCheck, Goal, Verdict};
 pub(crate) use estimate::Tolerances;
-pub(crate) use lanes::vectorized;
 pub(crate) use ritz::enclose_radius;
 pub(crate) use scalars::{KrylovScalars, Recurrence, Scalar};
 pub(crate) use scaled::{Scaled, times_power_of_two};

@@ -8,7 +8,7 @@ use crate::limits::MAX_STEPS;
 use crate::memory::{Held, Shortage};
 use crate::plan::{MAX_SINGLE_STEPS, Method};
 use crate::prepare::{Form, Precision, UniqueGraph};
-use crate::routes::packed::Packed;
+use crate::routes::packed::{Packed, has_exact_length_0};
 use crate::routes::reference::DefinedPair;
 use crate::routes::sparse::Sparse;
 use crate::routes::{Origin, Pairs, Proceed, cartesian, dense};
@@ -220,7 +220,7 @@ impl PairSolver {
             return outcome;
         }
         // Under per-visit matching this term can dwarf the walks, so it never comes from f32.
-        let measures_length_0 = context.spec.is_per_visit() && method.precision == Precision::Double;
+        let measures_length_0 = context.spec.is_per_visit() && method.precision == Precision::Double || has_exact_length_0(context.similarity());
         let length_0 = if pairs.form() == Form::Symmetric { Scalar::Even } else { Scalar::WithStart };
         scratch.run(context, pairs, (method, Origin::Stops), krylov, &mut |krylov| {
             if krylov.steps() == 0 {

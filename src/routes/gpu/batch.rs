@@ -97,7 +97,7 @@ impl<'a> Session<'a> {
             by_gap: gpu.guarded(|| Ok(gpu.filled(wgpu::BufferUsages::STORAGE, bytemuck::cast_slice(&by_gap))))?,
             variant: Variant {
                 feature_kernel: similarity
-                    .features
+                    .feature_kernel()
                     .map_or(0, |kernel| if kernel == FeatureKernel::Linear { 1 } else { 2 }),
                 shaped: similarity.by_gap.is_some(),
                 per_visit: similarity.per_visit,
@@ -110,7 +110,7 @@ impl<'a> Session<'a> {
                 bandwidth: similarity.bandwidth,
                 reach: if skips_by_position(context) { similarity.bandwidth } else { 0 },
                 inverse_width: (1.0 / (f64::from(similarity.bandwidth) + 1.0)) as f32,
-                dimensions: similarity.dimensions as u32,
+                dimensions: super::upload::dimensions(similarity) as u32,
                 three: 3,
                 blocks_per_task: lanes(STORAGE_LANES) * tuning.blocks_per_invocation.clamp(1, 64),
             },

@@ -2,11 +2,10 @@
 
 use rayon::prelude::*;
 
-use crate::config::VertexKernel;
 use crate::context::Context;
 use crate::gpu::{Gpu, GpuFault};
 use crate::limits::MAX_ATTRIBUTE;
-use crate::prepare::{FeatureKernel, Form, Key, Precision, Similarity, UniqueGraph};
+use crate::prepare::{FeatureKernel, Form, GraphOperator, Key, Precision, Similarity, UniqueGraph};
 
 type Word = [u32; 4];
 
@@ -27,23 +26,29 @@ pub(crate) struct Upload {
 
 /// Whether the coarse keys that decide block skipping follow the positions, not the groups.
 pub(super) fn skips_by_position(context: Context<'_>) -> bool {
-    context.similarity().bandwidth > 0 && context.spec.vertex_kernel != Some(VertexKernel::Delta)
+    context.similarity().bandwidth > 0 && !context.similarity().has_groups
 }
 
-/// A Gaussian's features go up measured from the centre and with γ in them.
-fn shader_feature(similarity: &Similarity, feature: f64, dimension: usize) -> f64 {
-    match similarity.features {
-        Some(FeatureKernel::Gaussian(gamma)) => (feature - similarity.centre[dimension]) * gamma.sqrt(),
-        _ => feature,
+/// A Gaussian's features go up measured from the centre and with γ in them, and linear ones with their factor in them.
+fn shader_feature(similarity: &Similarity, operator: &GraphOperator, vertex: usize, dimension: usize) -> f64 {
+    let features = operator.features_of(vertex, similarity.dimensions());
+    match similarity.feature_kernel() {
+        Some(FeatureKernel::Gaussian(gamma)) => (features[dimension] - similarity.centre[dimension]) * gamma.sqrt(),
+        _ => features[dimension] * features[dimensions(similarity)],
     }
+}
+
+/// The features of a vertex in the shaders.
+pub(super) fn dimensions(similarity: &Similarity) -> usize {
+    similarity.dimensions() - usize::from(similarity.feature_kernel() == Some(FeatureKernel::Linear))
 }
 
 /// Whether two f32 keep the differences between this graph's features and any others.
 pub(crate) fn holds_features(similarity: &Similarity, graph: &UniqueGraph) -> bool {
     // They have 48 bits, which leaves 30 below the Gaussian's width.
     const FARTHEST: f64 = (1 << 18) as f64;
-    let mut features = graph.operator().features.iter().zip((0..similarity.dimensions).cycle());
-    features.all(|(&feature, dimension)| shader_feature(similarity, feature, dimension).abs() <= FARTHEST)
+    let holds = |v: usize| (0..dimensions(similarity)).all(|dimension| shader_feature(similarity, graph.operator(), v, dimension).abs() <= FARTHEST);
+    (0..graph.len()).all(holds)
 }
 
 impl Upload {
@@ -53,7 +58,7 @@ impl Upload {
             let (quads, layers) = (graph.len().div_ceil(4), graph.operator().layers.len());
             records.push(Record { at: words as u32, quads: quads as u32, layers: layers as u32 });
             words += 1
-                + quads * (7 + 2 * context.similarity().dimensions)
+                + quads * (7 + 2 * dimensions(context.similarity()))
                 + layers * (1 + 2 * quads)
                 + graph.operator().links.len();
         }
@@ -72,7 +77,7 @@ impl Upload {
 }
 
 fn encode(context: Context<'_>, graph: &UniqueGraph, record: &Record) -> Vec<Word> {
-    let (operator, d) = (graph.operator(), context.similarity().dimensions);
+    let (operator, d) = (graph.operator(), dimensions(context.similarity()));
     let (n, quads) = (operator.len(), record.quads as usize);
     let position = |key: Key| (key.position + MAX_ATTRIBUTE) as u32;
     // Any map that keeps the order will do. A float's bits keep small labels and hashes apart alike.
@@ -89,7 +94,7 @@ fn encode(context: Context<'_>, graph: &UniqueGraph, record: &Record) -> Vec<Wor
         words.extend([&operator.mass, &operator.stop, &operator.start].map(|values| reals(&|v| values[v])));
         for dimension in 0..d {
             let feature =
-                |v: usize| shader_feature(context.similarity(), operator.features_of(v, d)[dimension], dimension);
+                |v: usize| shader_feature(context.similarity(), operator, v, dimension);
             words.extend([reals(&feature), reals(&|v| feature(v) - f64::from(feature(v) as f32))]);
         }
     }

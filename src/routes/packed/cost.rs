@@ -30,7 +30,8 @@ pub(crate) fn estimate(
         (Work::PackedAddition, steps * (rows.links as f64 * b + fill * a * columns.links as f64)),
     ];
     let iterates = if recurrence == Recurrence::Lanczos { 3.0 } else { 1.0 };
-    let classes = if similarity.features.is_some() { b } else { columns.classes as f64 };
-    let values = (a + PADDING) * (fill * (iterates * (b + PADDING) + 4.0 * classes) + slots + PADDING);
+    let classes = if similarity.vertex_kernel.is_some() { b } else { columns.classes as f64 };
+    let layers = if similarity.edge_kernel.is_some() { rows.layers as f64 } else { 0.0 };
+    let values = (a + PADDING) * fill * (iterates * (b + PADDING) + 4.0 * classes) + (a + PADDING + layers) * (slots + PADDING);
     Cost::new(work, values * precision.bytes())
 }

@@ -3,11 +3,11 @@
 use bytemuck::Zeroable;
 use ndarray::Array2;
 
-use super::layout::{Layout, Local, Pass, Update, lay_out};
+use super::layout::{Layout, Local, Pass, Update, lay_out, weigh_layers};
 use super::panel::{ClassMatch, Span};
 use crate::context::Context;
 use crate::memory::Shortage;
-use crate::prepare::{Form, Precision};
+use crate::prepare::{Form, Precision, Similarity};
 use crate::routes::block::Pairs;
 use crate::routes::flat::{Origin, Proceed};
 use crate::routes::vectors::{Buffer, Vectors, WithVectors, dispatch};
@@ -19,6 +19,8 @@ pub(crate) struct Packed {
     iterate: Buffer,
     halfway: Buffer,
     masks: Buffer,
+    layer_weights: Buffer,
+    matched: Vec<f64>,
     history: [Buffer; 2],
     local: Local,
     spans: Vec<Span>,
@@ -38,6 +40,11 @@ struct Call<'a, 'b> {
     context: Context<'a>,
     pairs: Pairs<'a>,
     action: Action<'a, 'b>,
+}
+
+/// Whether the first scalars hold the walks of length 0 to f64's precision in f32 too. Classes alone do not give them.
+pub(crate) fn has_exact_length_0(similarity: &Similarity) -> bool {
+    similarity.per_visit && similarity.vertex_kernel.is_some()
 }
 
 impl Packed {
@@ -67,7 +74,7 @@ impl WithVectors for Call<'_, '_> {
 
     fn run<S: Vectors>(self, s: S) -> Self::Output {
         let Self { memory, context, pairs, action } = self;
-        let Packed { iterate, halfway, masks, history, local, spans, matches, sums, coefficients, factors } = memory;
+        let Packed { iterate, halfway, masks, layer_weights, matched, history, local, spans, matches, sums, coefficients, factors } = memory;
         let similarity = context.similarity();
         let (a, b) = (pairs.rows.strip(similarity, S::LANES), pairs.columns.strip(similarity, S::LANES));
         let (iterate_len, masks_len) = lay_out::<S>(a, b, similarity, spans);
@@ -77,6 +84,7 @@ impl WithVectors for Call<'_, '_> {
             b,
             similarity,
             spans,
+            layer_weights: weigh_layers::<S>(similarity, (a, b), layer_weights, &mut local.evaluation)?,
             columns: pairs.columns.len(),
             sums_each: (2 * b.runs.len()).next_multiple_of(S::LANES),
             threaded: pairs.entries() > context.runtime.tuning.threaded_entries,
@@ -86,7 +94,9 @@ impl WithVectors for Call<'_, '_> {
         let y = halfway.try_take::<S::Vector>(a.size * b.slot_count / S::LANES)?;
         sums.clear();
         sums.resize(pairs.rows.len() * layout.sums_each, 0.0);
-        layout.fill_masks(masks, local);
+        matched.clear();
+        matched.resize(if has_exact_length_0(similarity) { pairs.rows.len() * b.classes.len() } else { 0 }, 0.0);
+        layout.fill_masks(masks, local, matched);
         layout.clear_margins(z);
 
         let (origin, krylov, proceed) = match action {
@@ -106,7 +116,7 @@ impl WithVectors for Call<'_, '_> {
             Origin::Stops if by_class => Update::Imagine,
             Origin::Stops => Update::Initialise,
             Origin::Identity => {
-                layout.load_identity(z, pairs.get(0).0.operator());
+                layout.load_identity(z);
                 Update::Keep
             }
         };
@@ -114,6 +124,9 @@ impl WithVectors for Call<'_, '_> {
         krylov.begin_step();
         layout.pass(Pass::Sweep(update, unequal_ends), masks, z, local, sums);
         layout.collect(sums, krylov, norm_and_start);
+        if origin == Origin::Stops && !matched.is_empty() {
+            layout.length_0(matched, krylov.record(if unequal_ends { Scalar::WithStart } else { Scalar::Even }));
+        }
 
         let [current, previous] = history.each_mut().map(|old| old.try_take(if lanczos { iterate_len } else { 0 }));
         let (mut current, mut previous) = (current?, previous?);

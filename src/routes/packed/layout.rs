@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use super::masks::{self, INITIAL};
 use super::panel::{self, ClassMatch, PanelValues, Span};
 use crate::config::Monitor;
-use crate::prepare::{Class, GraphOperator, Similarity};
+use crate::prepare::{Against, Class, Evaluation, Similarity, WIDEST};
+use crate::memory::Shortage;
 use crate::routes::strip::{Layered, Panel, RowRun, Strip};
 use crate::routes::vectors::{Buffer, Real, Vectors};
 use crate::series::{KrylovScalars, Scalar};
@@ -21,9 +22,10 @@ use crate::series::{KrylovScalars, Scalar};
 /// What a panel needs while it is worked on.
 #[derive(Debug, Default)]
 pub(super) struct Local {
-    transposed: Buffer,
+    pub transposed: Buffer,
     dots: Buffer,
-    by_slot: Buffer,
+    pub by_slot: Buffer,
+    pub evaluation: Evaluation,
 }
 
 /// Runs `$body` with the constant `$k` set to `$width`, and the instruction set enabled.
@@ -44,6 +46,8 @@ macro_rules! with_width {
         }
     };
 }
+
+pub(super) use with_width;
 
 /// What a sweep over the iterate does to it before measuring it.
 #[derive(Clone, Copy)]
@@ -76,6 +80,8 @@ pub(super) struct Layout<'a, S: Vectors> {
     pub b: &'a Strip<S::Real>,
     pub similarity: &'a Similarity,
     pub spans: &'a [Span],
+    /// For each of Y's panels, the edge kernel between each layer of `a` and its slots. Empty unless it is soft.
+    pub layer_weights: &'a [S::Vector],
     /// Graphs in `b`.
     pub columns: usize,
     /// Sums for each graph of `a`: two for each run of `b`, padded to whole vectors.
@@ -102,6 +108,44 @@ pub(super) fn lay_out<S: Vectors>(
         spans.push(Span { classes, rows, values: values.clone(), masks: masks.clone() });
     }
     (values.end, masks.end)
+}
+
+/// The columns of Y's panels, which are the vertices or slots of `b`.
+pub(super) fn halfway_panels<S: Vectors>(a: &Strip<S::Real>, b: &Strip<S::Real>) -> impl Iterator<Item = Range<usize>> + use<S> {
+    // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
+    let (size, width) = (b.slot_count, if a.size * S::LANES <= 4096 { 8 } else { 4 });
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let vectors = match (size - end) / S::LANES {
+            0 => return None,
+            left if left >= width => width,
+            left => left.min(4),
+        };
+        end += vectors * S::LANES;
+        Some(end - vectors * S::LANES..end)
+    })
+}
+
+/// The [`Layout::layer_weights`] of two strips.
+pub(super) fn weigh_layers<'w, S: Vectors>(
+    similarity: &Similarity,
+    (a, b): (&Strip<S::Real>, &Strip<S::Real>),
+    buffer: &'w mut Buffer,
+    work: &mut Evaluation,
+) -> Result<&'w [S::Vector], Shortage> {
+    let [ours, theirs] = [a, b].map(|strip| strip.layered.as_ref().and_then(|layered| layered.fields.as_ref()));
+    let (Some(kernel), Some([layers, _]), Some([_, slots])) = (&similarity.edge_kernel, ours, theirs) else { return Ok(&[]) };
+    let weights = buffer.try_take::<S::Vector>(layers.len() * b.slot_count / S::LANES)?;
+    let mut rest: &mut [S::Real] = cast_slice_mut(weights);
+    for columns in halfway_panels::<S>(a, b) {
+        for (row, first) in (0..layers.len()).flat_map(|row| columns.clone().step_by(WIDEST).map(move |first| (row, first))) {
+            let range = first..columns.end.min(first + WIDEST);
+            let out = rest.split_off_mut(..range.len()).expect("the lengths add up");
+            let values = kernel.evaluate(&Against { rows: layers, row, columns: slots, range }, false, work);
+            out.iter_mut().zip(values).for_each(|(out, &value)| *out = S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value }));
+        }
+    }
+    Ok(weights)
 }
 
 impl<S: Vectors> Layout<'_, S> {
@@ -132,16 +176,34 @@ impl<S: Vectors> Layout<'_, S> {
         all_sums.iter().for_each(|own| sums.iter_mut().zip(own).for_each(|(sum, own)| *sum += own));
     }
 
-    pub fn fill_masks(&self, masks: &mut [S::Vector], local: &mut Local) {
-        let lengths = self.spans.iter().map(|span| span.masks.len());
-        self.each_part(masks, lengths, (local, &mut []), |index, masks, _, _| {
-            let (panel, classes) = (&self.a.panels[index], &self.b.classes[self.spans[index].classes.clone()]);
+    /// Unless `matched` is empty, it gets Σ t · start · stop over each graph of `a`, for each class of `b`.
+    pub fn fill_masks(&self, masks: &mut [S::Vector], local: &mut Local, matched: &mut [f64]) {
+        let (a, b, lengths) = (self.a, self.b, self.spans.iter().map(|span| span.masks.len()));
+        self.each_part(masks, lengths, (local, matched), |index, masks, local, matched| {
+            let (panel, classes) = (&a.panels[index], self.spans[index].classes.clone());
             with_width!(self.s, panel.vectors, K => {
-                for (class, masks) in classes.iter().zip(cast_slice_mut(masks)) {
-                    masks::fill::<S, K>(self.similarity, (self.a, panel.first), (self.b, class), masks);
+                for (class, masks) in classes.zip(cast_slice_mut(masks)) {
+                    let mut t = masks::similarities(self.similarity, (a, panel.first, K * S::LANES), (b, &b.classes[class]), &mut local.evaluation);
+                    masks::fill::<S, K>(self.similarity, (a, panel.first), &t, masks);
+                    if !matched.is_empty() {
+                        t.iter_mut().zip(&a.ends[columns_of::<S>(panel)]).for_each(|(t, ends)| *t *= ends);
+                        for (owner, columns) in &a.owners[panel.owners.clone()] {
+                            matched[owner * b.classes.len() + class] += t[columns.clone()].iter().sum::<f64>();
+                        }
+                    }
                 }
             });
         });
+    }
+
+    /// Each pair's walks of length 0 under per-visit matching, from what [`Self::fill_masks`] has `matched`.
+    pub fn length_0(&self, matched: &[f64], pairs: &mut [f64]) {
+        pairs.fill(0.0);
+        for (pairs, matched) in pairs.chunks_mut(self.columns).zip(matched.chunks(self.b.classes.len().max(1))) {
+            for run in &self.b.runs {
+                pairs[run.owner] += self.b.segments[run.segments.clone()].iter().map(|segment| segment.ends[1] * matched[segment.class]).sum::<f64>();
+            }
+        }
     }
 
     /// Zeroes the rows that are stored only to fill a vector. Nothing writes to them afterwards.
@@ -167,33 +229,20 @@ impl<S: Vectors> Layout<'_, S> {
         matches.len() <= 3 * b.size
     }
 
-    /// The columns of Y's panels, which are the vertices or slots of `b`.
-    fn halfway_panels(&self) -> impl Iterator<Item = Range<usize>> + use<S> {
-        // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
-        let (size, width) = (self.b.slot_count, if self.a.size * S::LANES <= 4096 { 8 } else { 4 });
-        let mut end = 0;
-        std::iter::from_fn(move || {
-            let vectors = match (size - end) / S::LANES {
-                0 => return None,
-                left if left >= width => width,
-                left => left.min(4),
-            };
-            end += vectors * S::LANES;
-            Some(end - vectors * S::LANES..end)
-        })
-    }
-
     /// The left product, which fills Y.
     pub fn left_product(&self, z: &[S::Vector], y: &mut [S::Vector], local: &mut Local) {
         let (s, a, b) = (self.s, self.a, self.b);
-        let lengths = self.halfway_panels().map(|columns| a.size * columns.len() / S::LANES);
+        let lengths = halfway_panels::<S>(self.a, self.b).map(|columns| a.size * columns.len() / S::LANES);
         self.each_part(y, lengths, (local, &mut []), |index, y, local, _| {
-            let Range { start: first, end } = self.halfway_panels().nth(index).unwrap_or_default();
+            let Range { start: first, end } = halfway_panels::<S>(self.a, self.b).nth(index).unwrap_or_default();
             if let Some((ours, theirs)) = a.layered.as_ref().zip(b.layered.as_ref()) {
                 let slots = &theirs.slots[first..end.min(theirs.slots.len())];
                 return with_width!(s, (end - first) / S::LANES, K in [1, 2, 3, 4, 8] => {
                     let transposed = self.transpose_slots::<K>(z, slots, local);
-                    self.add_layers(ours, slots, transposed, cast_slice_mut(y));
+                    match self.layer_weights.get(a.layers.len() * first / S::LANES..a.layers.len() * end / S::LANES) {
+                        Some(weights) if ours.fields.is_some() => self.add_weighted_layers(ours, cast_slice(weights), transposed, cast_slice_mut(y)),
+                        _ => self.add_layers(ours, slots, transposed, cast_slice_mut(y)),
+                    }
                 });
             }
             let reaches = |(_, span): &(&Panel, &Span)| span.rows.start < end && first < span.rows.end;
@@ -214,7 +263,7 @@ impl<S: Vectors> Layout<'_, S> {
 
     /// Zᵀ with a column for each of these slots of `b`.
     #[inline(always)]
-    fn transpose_slots<'l, const K: usize>(
+    pub fn transpose_slots<'l, const K: usize>(
         &self,
         z: &[S::Vector],
         slots: &[(u32, u32)],
@@ -246,7 +295,6 @@ impl<S: Vectors> Layout<'_, S> {
         transposed: &[[S::Vector; K]],
         y: &mut [[S::Vector; K]],
     ) {
-        let (s, live) = (self.s, 0..transposed.len());
         y.fill(Zeroable::zeroed());
         let mut end = 0;
         for same in slots.chunk_by(|a, b| a.0 == b.0) {
@@ -254,12 +302,27 @@ impl<S: Vectors> Layout<'_, S> {
             let Ok(layer) = self.a.layers.binary_search(&self.b.layers[same[0].0 as usize]) else { continue };
             let mut weights = [S::Vector::zeroed(); K];
             cast_slice_mut(&mut weights)[end - same.len()..end].fill(S::Real::of(1.0));
-            for (vertex, edges) in &ours.rows[ours.starts[layer]..ours.starts[layer + 1]] {
-                let sum = panel::row_sum(s, &ours.edges[edges.start as usize..edges.end as usize], transposed, &live);
-                let y = &mut y[*vertex as usize];
-                for k in 0..K {
-                    y[k] = s.mul_add(weights[k], sum[k], y[k]);
-                }
+            self.add_layer(ours, (layer, &weights), transposed, y);
+        }
+    }
+
+    /// The same under a soft edge kernel, where every layer counts in every column by its row of `weights`.
+    #[inline(always)]
+    fn add_weighted_layers<const K: usize>(&self, ours: &Layered<S::Real>, weights: &[[S::Vector; K]], transposed: &[[S::Vector; K]], y: &mut [[S::Vector; K]]) {
+        y.fill(Zeroable::zeroed());
+        for layer in weights.iter().enumerate() {
+            self.add_layer(ours, layer, transposed, y);
+        }
+    }
+
+    #[inline(always)]
+    fn add_layer<const K: usize>(&self, ours: &Layered<S::Real>, (layer, weights): (usize, &[S::Vector; K]), transposed: &[[S::Vector; K]], y: &mut [[S::Vector; K]]) {
+        let (s, live) = (self.s, 0..transposed.len());
+        for (vertex, edges) in &ours.rows[ours.starts[layer]..ours.starts[layer + 1]] {
+            let sum = panel::row_sum(s, &ours.edges[edges.start as usize..edges.end as usize], transposed, &live);
+            let y = &mut y[*vertex as usize];
+            for k in 0..K {
+                y[k] = s.mul_add(weights[k], sum[k], y[k]);
             }
         }
     }
@@ -315,8 +378,8 @@ impl<S: Vectors> Layout<'_, S> {
 
     /// Brings the rows of Y that belong to a panel into its columns.
     #[inline(always)]
-    fn transpose_halfway<const K: usize>(&self, mut y: &[S::Vector], panel: &Panel, transposed: &mut [[S::Vector; K]]) {
-        for columns in self.halfway_panels() {
+    pub fn transpose_halfway<const K: usize>(&self, mut y: &[S::Vector], panel: &Panel, transposed: &mut [[S::Vector; K]]) {
+        for columns in halfway_panels::<S>(self.a, self.b) {
             let part = y.split_off(..self.a.size * columns.len() / S::LANES).expect("Y holds every part");
             panel::transpose(self.s, (part, 0..self.a.size), panel.first, &mut transposed[columns]);
         }
@@ -416,19 +479,19 @@ impl<S: Vectors> Layout<'_, S> {
         self.each_entry(z, |i, j, entry| *entry = S::Real::of(matrix[(i, j)]));
     }
 
-    pub fn load_identity(&self, z: &mut [S::Vector], operator: &GraphOperator) {
-        let d = self.similarity.dimensions;
+    pub fn load_identity(&self, z: &mut [S::Vector]) {
+        let diagonal = self.similarity.vertex_kernel.as_ref().map(|kernel| kernel.diagonal(&self.a.fields));
         z.fill(Zeroable::zeroed());
         self.each_entry(z, |i, j, entry| {
             if i == j {
-                let t = self.similarity.of_features(operator.features_of(i, d), operator.features_of(i, d));
-                *entry = S::Real::of(self.similarity.mask(t).sqrt() / operator.mass[i]);
+                let t = diagonal.as_ref().map_or(1.0, |diagonal| diagonal[i]);
+                *entry = S::Real::of(self.similarity.mask(t).sqrt() / self.a.mass[i]);
             }
         });
     }
 }
 
 #[inline(always)]
-fn columns_of<S: Vectors>(panel: &Panel) -> Range<usize> {
+pub(super) fn columns_of<S: Vectors>(panel: &Panel) -> Range<usize> {
     panel.first..panel.first + panel.vectors * S::LANES
 }

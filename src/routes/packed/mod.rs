@@ -7,4 +7,4 @@ mod masks;
 mod panel;
 
 pub(crate) use cost::estimate;
-pub(crate) use iteration::Packed;
+pub(crate) use iteration::{Packed, has_exact_length_0};

@@ -1,8 +1,10 @@
 //! One graph's attribute, matrix and ends, straight from their definitions.
 
-use crate::config::{Attribute, EdgeKernel, EdgeWeight, Ends, KernelSpec, Matrix};
+use super::expression::{Value, values};
+use crate::config::{Attribute, EdgeWeight, KernelSpec, Matrix};
+use crate::expression::EndWeights;
 use crate::graph::Graph;
-use crate::prepare::Form;
+use crate::prepare::{FieldView, Form, Owner};
 use crate::prepare::attribute::Simple;
 
 /// An entry of a graph's matrix.
@@ -22,6 +24,11 @@ pub(super) struct DefinedGraph<'a> {
     pub attribute: Vec<i64>,
     /// By row.
     pub entries: Vec<MatrixEntry>,
+    /// What the two expressions read of each vertex and of each arc.
+    pub vertices: Vec<Vec<Value>>,
+    pub arcs: Vec<Vec<Value>>,
+    /// For the start and the stop weight of each vertex, the number of its table or Q (as 0) that it is, if any.
+    pub rows: [Vec<Option<usize>>; 2],
     pub start: Vec<f64>,
     pub stop: Vec<f64>,
     /// The weights under which the matrix is self-adjoint, if it is.
@@ -56,25 +63,16 @@ impl<'a> DefinedGraph<'a> {
             }));
         }
 
-        let ends = |ends: Ends, own: &Option<Vec<f64>>| match ends {
-            Ends::Given if n > 0 => own.clone(),
-            Ends::Uniform => Some(vec![1.0 / n as f64; n]),
-            _ => Some(vec![1.0; n]),
+        let (start, start_rows) = ends(&spec.start, given, given.start.as_deref())?;
+        let (stop, stop_rows) = match spec.marginalized {
+            Some(stop) => (0..n).map(|v| if given.arcs_of(v).is_empty() { (1.0, None) } else { (stop, Some(0)) }).unzip(),
+            None => ends(&spec.stop, given, given.stop.as_deref())?,
         };
-        let stop = match spec.marginalized {
-            Some(stop) => (0..n).map(|v| if given.arcs_of(v).is_empty() { 1.0 } else { stop }).collect(),
-            None => ends(spec.stop, &given.stop)?,
-        };
-        let same_edge_data = |arc: usize, back: usize| match spec.edge_kernel {
-            Some(EdgeKernel::Delta) => given.arc_labels.iter().all(|table| table.rows.row(arc) == table.rows.row(back)),
-            Some(EdgeKernel::Linear) => {
-                given.arc_attributes.iter().all(|table| table.rows.row(arc) == table.rows.row(back))
-            }
-            None => true,
-        };
+        let arcs = values(spec.edge_kernel.as_ref(), given, Owner::Edge)?;
         let has_reverse = |(u, v, arc): (usize, usize, usize)| {
-            given.arc(v, u).is_some_and(|back| weights[arc] == weights[back] && same_edge_data(arc, back))
+            given.arc(v, u).is_some_and(|back| weights[arc] == weights[back] && arcs[arc] == arcs[back])
         };
+        let is_self_adjoint = given.arcs().all(has_reverse);
         let heaviest = degrees.iter().copied().fold(0.0, f64::max);
         let mass =
             |&degree: &f64| if spec.matrix == Matrix::Transition && degree > 0.0 { degree / heaviest } else { 1.0 };
@@ -82,12 +80,15 @@ impl<'a> DefinedGraph<'a> {
             given,
             attribute: if n == 0 { Vec::new() } else { attribute(spec, given)? },
             entries,
-            start: ends(spec.start, &given.start)?,
+            vertices: values(spec.vertex_kernel.as_ref(), given, Owner::Vertex)?,
+            arcs,
+            rows: [start_rows, stop_rows],
+            start,
             stop,
             mass: degrees.iter().map(mass).collect(),
             form: Form::General,
         };
-        if given.arcs().all(has_reverse) {
+        if is_self_adjoint {
             graph.form = if graph.starts_as_it_stops() { Form::Symmetric } else { Form::UnequalEnds };
         }
         Some(graph)
@@ -105,6 +106,21 @@ impl<'a> DefinedGraph<'a> {
         let largest = (0..self.stop.len()).max_by(|&u, &v| self.stop[u].abs().total_cmp(&self.stop[v].abs()));
         largest.filter(|&v| self.stop[v] != 0.0).map_or(0.0, |v| self.start[v] / (self.mass[v] * self.stop[v]))
     }
+}
+
+/// The weights of one end, and each one's row of a table.
+fn ends(source: &EndWeights, graph: &Graph, given: Option<&[f64]>) -> Option<(Vec<f64>, Vec<Option<usize>>)> {
+    let n = graph.vertex_count();
+    let view = source.field().and_then(|field| FieldView::of(graph, Owner::Vertex, field, "").ok());
+    let (table, find) = (source.rows(), source.row_finder());
+    let of_vertex = |v: usize| match source {
+        EndWeights::Ones => Some((1.0, None)),
+        EndWeights::Uniform => Some((1.0 / n as f64, None)),
+        EndWeights::Given => Some((given?[v], None)),
+        EndWeights::Field(_) => Some((view.as_ref()?.number(v, 0)?, None)),
+        EndWeights::Table { .. } => find(view.as_ref()?.label(v, 0)).map(|row| (table[row].1, Some(row))),
+    };
+    (0..n).map(of_vertex).collect()
 }
 
 fn attribute(spec: &KernelSpec, graph: &Graph) -> Option<Vec<i64>> {

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2};
 
+use super::dual::Dual;
+use super::expression::{Value, evaluate};
 use super::graph::{DefinedGraph, MatrixEntry};
-use crate::config::{Attribute, EdgeKernel, KernelSpec, Monitor, VertexKernel};
+use crate::config::{Attribute, KernelSpec, Monitor};
+use crate::expression::Expression;
 use crate::graph::Graph;
 use crate::memory::Shortage;
 use crate::prepare::{Form, Precision};
@@ -21,20 +24,34 @@ pub(crate) fn estimate(a: &Graph, b: &Graph) -> Cost {
 }
 
 pub(crate) struct DefinedPair<'a> {
-    spec: &'a KernelSpec,
-    a: DefinedGraph<'a>,
-    b: DefinedGraph<'a>,
-    /// T, with a row for each vertex of `a`.
+    pub(super) spec: &'a KernelSpec,
+    pub(super) a: DefinedGraph<'a>,
+    pub(super) b: DefinedGraph<'a>,
+    /// T, with a row for each vertex of `a`, and its slope if a direction was given.
     pub t: Array2<f64>,
-    /// The matrices A_f and B_f whose Kronecker products add up to that of the two graphs.
-    terms: Vec<[Vec<MatrixEntry>; 2]>,
+    pub(super) t_slope: Array2<f64>,
+    terms: KroneckerTerms,
+}
+
+/// The product of the two graphs is Σ κ(f, g) A_f ⊗ B_g.
+struct KroneckerTerms {
+    /// The A_f and the B_g.
+    matrices: [Vec<Vec<MatrixEntry>>; 2],
+    /// For each f, the g for which κ or its slope is not 0.
+    partners: Vec<Vec<(usize, Dual)>>,
 }
 
 impl<'a> DefinedPair<'a> {
     /// `None` if a graph lacks data, for which fitting would have refused it.
     pub fn new(spec: &'a KernelSpec, a: &'a Graph, b: &'a Graph) -> Option<Self> {
+        Self::moving(spec, (a, b), [&[], &[]])
+    }
+
+    /// With slopes, for the numbers of the vertex and of the edge expression moving at these rates.
+    pub(super) fn moving(spec: &'a KernelSpec, (a, b): (&'a Graph, &'a Graph), rates: [&[f64]; 2]) -> Option<Self> {
         let (a, b) = (DefinedGraph::new(spec, a)?, DefinedGraph::new(spec, b)?);
         let mut t = Array2::zeros((a.start.len(), b.start.len()));
+        let mut t_slope = Array2::zeros(if rates[0].is_empty() { (0, 0) } else { t.dim() });
         let by_gap = spec.shape.as_ref().map(|shape| shaped_band(shape, spec.bandwidth as usize));
         for ((i, j), t) in t.indexed_iter_mut() {
             let gap = a.attribute[i].abs_diff(b.attribute[j]);
@@ -46,19 +63,11 @@ impl<'a> DefinedPair<'a> {
             }
             let width = f64::from(spec.bandwidth) + 1.0;
             let band = by_gap.as_ref().map_or((width - gap as f64) / width, |by_gap| by_gap[gap as usize]);
-            let attributes =
-                || Some(a.given.attributes.as_ref()?.row(i).into_iter().zip(b.given.attributes.as_ref()?.row(j)));
-            *t = band
-                * match spec.vertex_kernel {
-                    None => 1.0,
-                    Some(VertexKernel::Delta) => f64::from(same_label()?),
-                    Some(VertexKernel::Linear) => attributes()?.map(|(x, y)| x * y).sum(),
-                    Some(VertexKernel::Rbf(gamma)) => {
-                        (-gamma * attributes()?.map(|(x, y)| (x - y).powi(2)).sum::<f64>()).exp()
-                    }
-                };
+            let similarity = evaluate(spec.vertex_kernel.as_ref(), (&a.vertices[i], &b.vertices[j]), rates[0]) * band;
+            *t = similarity.value;
+            t_slope.get_mut((i, j)).into_iter().for_each(|slope| *slope = similarity.slope);
         }
-        Some(Self { terms: kronecker_terms(spec, [&a, &b])?, spec, a, b, t })
+        Some(Self { terms: KroneckerTerms::new(spec.edge_kernel.as_ref(), [&a, &b], rates[1]), spec, a, b, t, t_slope })
     }
 
     /// The most convenient form that the pair really has.
@@ -88,8 +97,17 @@ impl<'a> DefinedPair<'a> {
             }
             return;
         }
-        let mut left = Array1::zeros(z.ncols());
-        for [ours, theirs] in &self.terms {
+        self.add_product(|similar| similar.value, z, out, monitor);
+    }
+
+    /// Adds Σ A_f Z B_gᵀ to `out`, each term times this `part` of κ(f, g).
+    pub(super) fn add_product(&self, part: fn(Dual) -> f64, z: ArrayView2<'_, f64>, mut out: ArrayViewMut2<'_, f64>, monitor: &Monitor) {
+        let (mut left, mut theirs) = (Array1::zeros(z.ncols()), Vec::new());
+        for (ours, partners) in self.terms.matrices[0].iter().zip(&self.terms.partners) {
+            theirs.clear();
+            for &(other, similar) in partners.iter().filter(|&&(_, similar)| part(similar) != 0.0) {
+                theirs.extend(self.terms.matrices[1][other].iter().map(|entry| MatrixEntry { value: entry.value * part(similar), ..*entry }));
+            }
             for row in ours.chunk_by(|a, b| a.row == b.row).take_while(|_| !monitor.is_cancelled()) {
                 let mut out = out.row_mut(row[0].row);
                 // With few entries on the right, a whole row of A Z would be wasted.
@@ -157,21 +175,31 @@ fn shaped_band(shape: &[f64], bandwidth: usize) -> Vec<f64> {
     (0..=bandwidth).map(|gap| (gap..=bandwidth).map(|at| window(at) * window(at - gap)).sum()).collect()
 }
 
-fn kronecker_terms(spec: &KernelSpec, graphs: [&DefinedGraph<'_>; 2]) -> Option<Vec<[Vec<MatrixEntry>; 2]>> {
-    let mut terms = BTreeMap::<Vec<i64>, [Vec<MatrixEntry>; 2]>::new();
-    for (side, graph) in graphs.into_iter().enumerate() {
-        let mut add = |feature: Vec<i64>, entry: MatrixEntry| terms.entry(feature).or_default()[side].push(entry);
-        for &entry in &graph.entries {
-            match spec.edge_kernel {
-                None => add(Vec::new(), entry),
-                Some(EdgeKernel::Delta) => add(graph.given.arc_labels.as_ref()?.rows.row(entry.arc).to_vec(), entry),
-                Some(EdgeKernel::Linear) => {
-                    let attributes = (0..).zip(graph.given.arc_attributes.as_ref()?.rows.row(entry.arc));
-                    attributes
-                        .for_each(|(column, x)| add(vec![column], MatrixEntry { value: entry.value * x, ..entry }));
-                }
-            }
+impl KroneckerTerms {
+    fn new(expression: Option<&Expression>, graphs: [&DefinedGraph<'_>; 2], rates: &[f64]) -> Self {
+        // An inner product is a term for each column, however many different edges there are.
+        if let Some(Expression::Linear { .. }) = expression {
+            let columns = graphs.iter().map(|graph| graph.arcs.first().map_or(0, |arc| arc[0].numbers().count())).min().unwrap_or(0);
+            let matrix = |graph: &DefinedGraph<'_>, column: usize| {
+                let number = |entry: &MatrixEntry| graph.arcs[entry.arc][0].numbers().nth(column).unwrap_or(0.0);
+                graph.entries.iter().map(|entry| MatrixEntry { value: entry.value * number(entry), ..*entry }).collect()
+            };
+            return Self {
+                matrices: graphs.map(|graph| (0..columns).map(|column| matrix(graph, column)).collect()),
+                partners: (0..columns).map(|column| vec![(column, Dual::from(1.0))]).collect(),
+            };
         }
+        let [ours, theirs] = graphs.map(|graph| {
+            let mut by_values = BTreeMap::<&[Value], Vec<MatrixEntry>>::new();
+            for &entry in &graph.entries {
+                by_values.entry(graph.arcs.get(entry.arc).map_or(&[], Vec::as_slice)).or_default().push(entry);
+            }
+            by_values
+        });
+        let partners = |own: &&[Value]| {
+            let all = theirs.keys().map(|other| evaluate(expression, (own, other), rates));
+            all.enumerate().filter(|&(_, similar)| similar != Dual::default()).collect()
+        };
+        Self { partners: ours.keys().map(partners).collect(), matrices: [ours, theirs].map(|by_values| by_values.into_values().collect()) }
     }
-    Some(terms.into_values().filter(|[ours, theirs]| !ours.is_empty() && !theirs.is_empty()).collect())
 }

@@ -1,0 +1,261 @@
+//! An expression as the engine evaluates it: one vertex or edge against many, with its derivatives.
+
+use std::ops::Range;
+
+use super::field_columns::{CHUNK, FieldColumns, Lists};
+use crate::simd::{exp_of_negatives, vectorized};
+
+/// The most columns that are evaluated at a time: a panel of four AVX-512 vectors.
+pub(crate) const WIDEST: usize = 64;
+
+/// A value for each of those columns.
+pub(crate) type Row = [f64; WIDEST];
+
+/// `at` are dimensions of the [`FieldColumns`].
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Node {
+    Number(f64),
+    Delta { at: usize, mismatch: f64 },
+    /// `list` counts among the kernel's fields of lists.
+    Lists { list: usize, mismatch: f64 },
+    Rbf { at: Range<usize>, gamma: f64 },
+    Linear { at: Range<usize> },
+    /// Of earlier nodes.
+    Product(Vec<usize>),
+    Sum(Vec<usize>),
+}
+
+/// A kernel that is one factor on real features, and so has a form of its own in the shaders.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FeatureKernel {
+    Linear,
+    /// exp(−γ‖x − y‖²). The features stay as given: scaling them first would round away their differences.
+    Gaussian(f64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FieldKernel {
+    /// The last is the whole expression.
+    pub(super) nodes: Vec<Node>,
+    /// The nodes that have a written number, in the order written.
+    pub(super) parameters: Vec<usize>,
+    /// Values for each vertex or edge.
+    pub dimensions: usize,
+    /// For each field of lists, the dimension that names its list.
+    pub(super) lists: Vec<usize>,
+    /// Unless every vertex matches itself by 1, the dimension whose factor brings its graph's values to at most 1.
+    pub factor_at: Option<usize>,
+}
+
+/// One thread's memory for evaluating.
+#[derive(Debug, Default)]
+pub(crate) struct Evaluation {
+    values: Vec<Row>,
+    /// A leaf's derivative by its number.
+    slopes: Vec<Row>,
+    /// The derivative of the whole by each node.
+    adjoints: Vec<Row>,
+}
+
+/// One item of some columns against a range of other columns, at most [`WIDEST`] long.
+#[derive(Clone)]
+pub(crate) struct Against<'a> {
+    pub rows: &'a FieldColumns,
+    pub row: usize,
+    pub columns: &'a FieldColumns,
+    pub range: Range<usize>,
+}
+
+impl Against<'_> {
+    /// The range rounded up to whole chunks, which the columns' padding allows.
+    #[inline(always)]
+    fn width(&self) -> usize {
+        self.range.len().next_multiple_of(CHUNK).min(WIDEST)
+    }
+
+    #[inline(always)]
+    fn dimension(&self, at: usize) -> (f64, &[f64]) {
+        (self.rows.dimension(at)[self.row], &self.columns.dimension(at)[self.range.start..][..self.width()])
+    }
+
+    /// Σ term(x, y) over some dimensions, a chunk at a time so that the sums stay in registers.
+    #[inline(always)]
+    fn sum_over(&self, dimensions: &Range<usize>, out: &mut [f64], term: impl Fn(f64, f64) -> f64) {
+        for (chunk, out) in out.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
+            let mut sums = [0.0; CHUNK];
+            for (x, ys) in self.rows.of_item(self.row, dimensions).zip(self.columns.chunks(self.range.start + chunk * CHUNK, dimensions)) {
+                (0..CHUNK).for_each(|lane| sums[lane] += term(x, ys[lane]));
+            }
+            *out = sums;
+        }
+    }
+}
+
+#[inline(always)]
+fn zip_into(out: &mut [f64], other: &[f64], combine: impl Fn(f64, f64) -> f64) {
+    out.iter_mut().zip(other).for_each(|(out, &other)| *out = combine(*out, other));
+}
+
+impl FieldKernel {
+    pub fn parameter_count(&self) -> usize {
+        self.parameters.len()
+    }
+
+    /// What one value costs, in factors of one dimension.
+    pub fn size(&self) -> usize {
+        self.nodes.len() + self.dimensions
+    }
+
+    pub fn as_feature_kernel(&self) -> Option<FeatureKernel> {
+        match self.nodes[..] {
+            [Node::Linear { .. }] => Some(FeatureKernel::Linear),
+            [Node::Rbf { gamma, .. }] => Some(FeatureKernel::Gaussian(gamma)),
+            _ => None,
+        }
+    }
+
+    pub fn can_be_negative(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Linear { .. }))
+    }
+
+    /// The smallest magnitude of a value that is not zero, as a share of the largest, or 0 where the data decide it.
+    pub fn faintest(&self) -> f64 {
+        // Two lists of a thousand labels that share one.
+        const FAINTEST_OVERLAP: f64 = 1e-6;
+        let mut ranges: Vec<(f64, f64)> = Vec::new();
+        for node in &self.nodes {
+            let parts = |parts: &[usize]| parts.iter().map(|&part| ranges[part]).collect::<Vec<_>>().into_iter();
+            ranges.push(match node {
+                Node::Number(value) => (if *value > 0.0 { *value } else { f64::INFINITY }, *value),
+                Node::Delta { mismatch, .. } => (if *mismatch > 0.0 { *mismatch } else { 1.0 }, 1.0),
+                Node::Lists { mismatch, .. } => (mismatch.max(FAINTEST_OVERLAP), 1.0),
+                Node::Rbf { .. } => (0.0, 1.0),
+                Node::Linear { .. } => return 0.0,
+                Node::Product(all) => parts(all).fold((1.0, 1.0), |a, b| (a.0 * b.0, a.1 * b.1)),
+                Node::Sum(all) => parts(all).fold((f64::INFINITY, 0.0), |a, b| (a.0.min(b.0), a.1 + b.1)),
+            });
+        }
+        ranges.last().map_or(1.0, |(least, most)| (least / most).min(1.0))
+    }
+
+    /// The values. If `in_f32`, a Gaussian has only that precision.
+    pub fn evaluate<'w>(&self, against: &Against<'_>, in_f32: bool, work: &'w mut Evaluation) -> &'w [f64] {
+        vectorized(
+            #[inline(always)]
+            || {
+                self.forward::<false>(against, in_f32, work);
+                if let Some(at) = self.factor_at {
+                    let (own, others) = against.dimension(at);
+                    zip_into(&mut work.values[self.nodes.len() - 1], others, |value, other| value * (own * other));
+                }
+            },
+        );
+        &work.values[self.nodes.len() - 1][..against.range.len()]
+    }
+
+    /// The derivatives by each written number, times `weights`.
+    #[inline(always)]
+    pub fn derive<'w>(&'w self, against: &Against<'_>, weights: &Row, work: &'w mut Evaluation) -> impl Iterator<Item = &'w Row> + use<'w> {
+        self.forward::<true>(against, false, work);
+        let (Evaluation { values, slopes, adjoints }, width) = (work, against.width());
+        adjoints.resize(self.nodes.len().max(adjoints.len()), [0.0; WIDEST]);
+        adjoints[self.nodes.len() - 1] = *weights;
+        if let Some(at) = self.factor_at {
+            let (own, others) = against.dimension(at);
+            zip_into(&mut adjoints[self.nodes.len() - 1], others, |weight, other| weight * (own * other));
+        }
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            let (earlier, [own, ..]) = adjoints.split_at_mut(index) else { continue };
+            match node {
+                Node::Sum(parts) => parts.iter().for_each(|&part| earlier[part][..width].copy_from_slice(&own[..width])),
+                // The product of all other parts, from both ends: dividing by a part would fail where it is 0.
+                Node::Product(parts) => {
+                    for &part in parts {
+                        earlier[part][..width].copy_from_slice(&own[..width]);
+                        zip_into(&mut own[..width], &values[part], |a, b| a * b);
+                    }
+                    own[..width].fill(1.0);
+                    for &part in parts.iter().rev() {
+                        zip_into(&mut earlier[part][..width], own, |a, b| a * b);
+                        zip_into(&mut own[..width], &values[part], |a, b| a * b);
+                    }
+                }
+                Node::Number(_) | Node::Linear { .. } => {}
+                _ => zip_into(&mut own[..width], &slopes[index], |a, b| a * b),
+            }
+        }
+        let adjoints = &*adjoints;
+        self.parameters.iter().map(move |&node| &adjoints[node])
+    }
+
+    #[inline(always)]
+    fn forward<const SLOPES: bool>(&self, against: &Against<'_>, in_f32: bool, work: &mut Evaluation) {
+        let (Evaluation { values, slopes, .. }, width) = (work, against.width());
+        values.resize(self.nodes.len().max(values.len()), [0.0; WIDEST]);
+        slopes.resize(values.len(), [0.0; WIDEST]);
+        for (index, node) in self.nodes.iter().enumerate() {
+            let (earlier, [out, ..]) = values.split_at_mut(index) else { continue };
+            let (out, slope) = (&mut out[..width], &mut slopes[index][..width]);
+            match node {
+                Node::Number(value) => out.fill(*value),
+                Node::Delta { at, mismatch } => {
+                    let (own, others) = against.dimension(*at);
+                    zip_into(out, others, |_, other| if other.to_bits() == own.to_bits() { 1.0 } else { *mismatch });
+                    if SLOPES {
+                        zip_into(slope, others, |_, other| if other.to_bits() == own.to_bits() { 0.0 } else { 1.0 });
+                    }
+                }
+                // The share of pairs that are equal is the inner product of the two lists' histograms.
+                Node::Lists { list, mismatch } => {
+                    slope.fill(1.0);
+                    out.fill(*mismatch);
+                    for &(label, share) in against.rows.histogram(*list, against.row) {
+                        let Some(shares) = against.columns.shares(*list, label) else { continue };
+                        let (shares, gained) = (&shares[against.range.start..], share * (1.0 - mismatch));
+                        zip_into(out, shares, |value, other| value + gained * other);
+                        if SLOPES {
+                            zip_into(slope, shares, |unequal, other| unequal - share * other);
+                        }
+                    }
+                }
+                Node::Rbf { at, gamma } => {
+                    against.sum_over(at, slope, |x, y| (x - y) * (x - y));
+                    zip_into(out, slope, |_, square| gamma * square);
+                    if in_f32 { exp_of_negatives::<true>(out) } else { exp_of_negatives::<false>(out) }
+                    if SLOPES {
+                        // Where the exponential has reached the end of its range, the true slope is 0.
+                        zip_into(slope, out, |square, value| if value > 1e-300 { -square * value } else { 0.0 });
+                    }
+                }
+                Node::Linear { at } => against.sum_over(at, out, |x, y| x * y),
+                Node::Product(parts) => {
+                    out.copy_from_slice(&earlier[parts[0]][..width]);
+                    parts[1..].iter().for_each(|&part| zip_into(out, &earlier[part], |a, b| a * b));
+                }
+                Node::Sum(parts) => {
+                    out.copy_from_slice(&earlier[parts[0]][..width]);
+                    parts[1..].iter().for_each(|&part| zip_into(out, &earlier[part], |a, b| a + b));
+                }
+            }
+        }
+    }
+
+    /// Each item's value with itself.
+    pub fn diagonal(&self, items: &FieldColumns) -> Vec<f64> {
+        let mut work = Evaluation::default();
+        let own = |row: usize| self.evaluate(&Against { rows: items, row, columns: items, range: row..row + 1 }, false, &mut work)[0];
+        (0..items.len()).map(own).collect()
+    }
+
+    /// Hands `take` the values of one row against all columns, a range at a time.
+    pub fn each_range(&self, (rows, row): (&FieldColumns, usize), columns: &FieldColumns, work: &mut Evaluation, mut take: impl FnMut(Range<usize>, &[f64])) {
+        for range in (0..columns.len()).step_by(WIDEST).map(|first| first..columns.len().min(first + WIDEST)) {
+            take(range.clone(), self.evaluate(&Against { rows, row, columns, range }, false, work));
+        }
+    }
+
+    /// The columns of some items, each given by its values and by its graph's lists.
+    pub fn columns<'a>(&self, items: impl ExactSizeIterator<Item = (&'a [f64], &'a Lists)> + Clone) -> FieldColumns {
+        FieldColumns::new(self.dimensions, &self.lists, items)
+    }
+}
