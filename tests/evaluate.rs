@@ -256,3 +256,16 @@ fn what_cannot_be_evaluated_is_refused_with_the_reason() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn lambdas_at_which_the_walks_underflow_are_left_out() {
+    let (graphs, classes) = random_set(3, 20);
+    let run = |lambdas: &[f64]| {
+        let kernel = Contender::kernel("walks", Kernel::builder().min_length(1).lambdas(lambdas.to_vec()));
+        evaluate(&graphs, &Targets::classes(classes.clone()), &[kernel.bandwidths(vec![1])], &Protocol::quick())
+    };
+    let found = run(&[1e-300, 1e-280, 0.001, 5.0]).unwrap().kernels.remove(0);
+    assert_eq!(found.grid.iter().map(|point| point.setting.lambda).collect::<Vec<_>>(), [Some(0.001)]);
+    assert_eq!(found.left_out.iter().map(|at| &at.lambdas[..]).collect::<Vec<_>>(), [&[5.0][..], &[1e-300, 1e-280]]);
+    assert!(matches!(run(&[1e-300]), Err(EvaluationError::Kernel { error: Error::Underflow { .. }, .. })));
+}

@@ -1,5 +1,7 @@
 //! A contender's normalised Gram matrices, one bandwidth at a time.
 
+use std::ops::RangeInclusive;
+
 use ndarray::{Array3, ArrayView2, Axis};
 
 use super::contender::Source;
@@ -100,7 +102,7 @@ impl<'a> Grid<'a> {
                 let outcome = kernels.into_iter().enumerate().try_for_each(|(index, mut kernel)| {
                     kernel.runtime.monitor = stage(index, count).part(0.0..GRAM_SHARE);
                     match compute(kernel, self.graphs, self.most_lambdas, found) {
-                        Err(error) if lambda_limit(&error).is_some() => last_refusal = Some(error),
+                        Err(error) if refused_lambdas(&error).is_some() => last_refusal = Some(error),
                         stack => any = take(&stack?, &stage(index, count).part(GRAM_SHARE..1.0)).map(|()| true)?,
                     }
                     Ok(())
@@ -155,14 +157,15 @@ fn by_bandwidth(
     bandwidths.into_iter().map(at).collect()
 }
 
-/// The λ from which on a refusal holds, if a smaller one may be accepted.
-fn lambda_limit(error: &Error) -> Option<f64> {
+/// The values of λ for which a refusal holds, if another may be accepted.
+fn refused_lambdas(error: &Error) -> Option<RangeInclusive<f64>> {
     match *error {
-        Error::Diverges { lambda, bound, .. } => Some(lambda.min(bound)),
+        Error::Underflow { lambda, .. } => Some(0.0..=lambda),
+        Error::Diverges { lambda, bound, .. } => Some(lambda.min(bound)..=f64::INFINITY),
         Error::Inaccurate { lambda, .. }
         | Error::TermsCancel { lambda, .. }
         | Error::NotConverged { lambda, .. }
-        | Error::Stalled { lambda, .. } => Some(lambda),
+        | Error::Stalled { lambda, .. } => Some(lambda..=f64::INFINITY),
         _ => None,
     }
 }
@@ -194,12 +197,19 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
         let Options { lambdas: Some(lambdas), bandwidth: Some(bandwidth), .. } = &mut kernel.options else {
             return Err(error);
         };
-        let Some(limit) = lambda_limit(&error) else { return Err(error) };
-        let mut refused = lambdas.split_off(lambdas.partition_point(|&lambda| lambda < limit).min(lambdas.len() - 1));
+        let Some(range) = refused_lambdas(&error) else { return Err(error) };
+        let mut refused: Vec<f64> = lambdas.extract_if(.., |lambda| range.contains(lambda)).collect();
+        if refused.is_empty() {
+            return Err(error);
+        }
         let bound = if let Error::Diverges { bound, .. } = error { Some(bound) } else { None };
         // A λ right at the bound is refused only in a second round.
-        let same = |last: &mut LeftOut| last.bandwidth == *bandwidth && last.bound.is_some() == bound.is_some();
+        let same = |last: &mut LeftOut| {
+            let is_same_end = range.contains(&last.lambdas[0]);
+            last.bandwidth == *bandwidth && last.bound.is_some() == bound.is_some() && is_same_end
+        };
         refused.extend(found.left_out.pop_if(same).into_iter().flat_map(|last| last.lambdas));
+        refused.sort_by(f64::total_cmp);
         found.left_out.push(LeftOut { bandwidth: *bandwidth, lambdas: refused, bound, reason: error.message() });
         if lambdas.is_empty() {
             return Err(error);
