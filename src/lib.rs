@@ -57,6 +57,7 @@ mod report;
 mod requests;
 mod routes;
 mod series;
+mod size;
 mod solve;
 mod tiles;
 mod vertices;
@@ -84,6 +85,7 @@ pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use requests::PerLambda;
 #[doc(hidden)]
 pub use routes::costs::Work;
+pub use size::Size;
 pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]

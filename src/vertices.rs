@@ -51,6 +51,11 @@ impl VertexSimilarity {
     /// # Ok::<(), susan_kernel::Error>(())
     /// ```
     pub fn matrix(self, graph: &Graph, weights: EdgeWeight) -> Result<Array2<f64>> {
+        self.matrix_within(graph, weights, None)
+    }
+
+    /// Like [`matrix`](Self::matrix), under a budget of `memory` bytes as well as the system's limits.
+    pub fn matrix_within(self, graph: &Graph, weights: EdgeWeight, memory: Option<u64>) -> Result<Array2<f64>> {
         let of =
             |laplacian| if laplacian == Laplacian::Plain { Matrix::Laplacian } else { Matrix::NormalizedLaplacian };
         let (option, parameter, matrix) = match self {
@@ -88,7 +93,7 @@ impl VertexSimilarity {
             ]));
         }
         let bytes = MATRICES * (n * n * size_of::<f64>()) as f64;
-        let _held = Budget::default().hold(bytes).map_err(|shortage| shortage.of_graph(id()))?;
+        let _held = Budget::new(memory).hold(bytes).map_err(|shortage| shortage.of_graph(id()))?;
         let mut dense = Mat::<f64>::zeros(n, n);
         operator.all_links().for_each(|(source, link)| dense[(source, link.target as usize)] += link.weight);
         let eigen =

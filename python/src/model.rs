@@ -71,15 +71,19 @@ impl Model {
     fn request<'py, D: Dimension + 'static>(
         &self,
         py: Python<'py>,
+        new: Option<Vec<Graph>>,
         progress: Show<'_, '_>,
-        ask: impl FnOnce(Fitted) -> susan_kernel::Result<Computed<D>> + Send + 'static,
+        ask: impl FnOnce(Fitted, Option<&[susan_kernel::Graph]>) -> susan_kernel::Result<Computed<D>> + Send + 'static,
     ) -> PyResult<Outcome<'py>> {
         let formats::Model::Kernel(fitted) = (*self.model).clone() else {
             return Err(PyTypeError::new_err("not a kernel"));
         };
-        let computed = run(py, &self.pool, progress, move |monitor| ask(fitted.with_monitor(monitor)))?;
+        let has_new = new.is_some();
+        let work = move |monitor| ask(fitted.with_monitor(monitor), new.map(unwrapped).as_deref());
+        let computed = run(py, &self.pool, progress, work)?;
         let Computed { values, report, refused, .. } = computed.map_err(errors::of_kernel)?;
-        outcome(py, (values, report, refused), 0)
+        // Fitting has named its own refused graphs already.
+        outcome(py, (values, report, if has_new { refused } else { Vec::new() }), 0)
     }
 }
 
@@ -138,19 +142,16 @@ impl Model {
         columns: (usize, usize),
         progress: Show<'_, '_>,
     ) -> PyResult<Outcome<'py>> {
-        self.request(py, progress, move |fitted| {
-            fitted.tiles(new.map(unwrapped).as_deref(), rows.0..rows.1, columns.0..columns.1)?.compute()
+        self.request(py, new, progress, move |fitted, new| {
+            fitted.tiles(new, rows.0..rows.1, columns.0..columns.1)?.compute()
         })
     }
 
     /// By λ and graph.
-    fn diagonal<'py>(&self, py: Python<'py>, new: Option<Vec<Graph>>, skip_refused: bool) -> PyResult<Outcome<'py>> {
-        self.request(py, None, move |fitted| {
-            let Some(new) = new else { return fitted.per_lambda().diagonal() };
-            let fitted = fitted.builder().skip_refused(skip_refused).build()?.fit(&unwrapped(new))?;
-            let mut computed = fitted.per_lambda().diagonal()?;
-            computed.refused = fitted.refused();
-            Ok(computed)
+    fn diagonal<'py>(&self, py: Python<'py>, new: Option<Vec<Graph>>) -> PyResult<Outcome<'py>> {
+        self.request(py, new, None, move |fitted, new| match new {
+            Some(new) => fitted.per_lambda().diagonal_of(new),
+            None => fitted.per_lambda().diagonal(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use susan_kernel::formats::ReadOptions;
-use susan_kernel::{EdgeWeight, Error, Kernel, KernelBuilder};
+use susan_kernel::{EdgeWeight, Error, Kernel, KernelBuilder, Size};
 
 use crate::errors;
 
@@ -44,10 +44,21 @@ impl<'py> Given<'_, 'py> {
         self.text(name)?.map(|text| text.parse().map_err(errors::of_kernel)).transpose()
     }
 
+    /// A number of bytes, or a text such as "2G".
+    fn memory(&self) -> PyResult<Option<u64>> {
+        let bytes = self.number("memory").map(|bytes| bytes.map(|bytes| bytes.to_string()));
+        let text = bytes.or_else(|_| self.value("memory", "a number of bytes, or a size such as \"2G\""))?;
+        text.map(|text| text.parse().map(|Size(bytes)| bytes).map_err(errors::of_kernel)).transpose()
+    }
+
     /// Where the kernel runs, but for its pool and monitor.
     pub fn runtime(&self) -> PyResult<KernelBuilder> {
         let (device, verify) = (self.choice("device")?.unwrap_or_default(), self.choice("verify")?.unwrap_or_default());
-        Ok(Kernel::builder().device(device).verify(verify).skip_refused(self.switch("skip_refused")?))
+        Ok(Kernel::builder()
+            .device(device)
+            .verify(verify)
+            .memory(self.memory()?)
+            .skip_refused(self.switch("skip_refused")?))
     }
 
     pub fn kernel(&self) -> PyResult<KernelBuilder> {

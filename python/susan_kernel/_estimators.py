@@ -102,7 +102,7 @@ class Susan(_Transformer):
     def diagonal(self, X: Iterable[Any] | None = None) -> Floats:
         """Each fitted graph's value with itself, or that of each of these graphs under the frozen choices."""
         fitted = self._as_fitted()
-        outcome = self._model.here().diagonal(None if X is None else convert(X, fitted), self.skip_refused)
+        outcome = self._model.here().diagonal(None if X is None else convert(X, fitted))
         values, self.report_ = settle(outcome, self.skip_refused, self._said)
         return values[0]  # type: ignore[no-any-return]
 

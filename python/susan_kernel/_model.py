@@ -52,7 +52,7 @@ class Model:
 
 
 def _runtime(options: Options) -> dict[str, Any]:
-    return {"device": options.device, "verify": options.verify, "threads": options.threads}
+    return {"device": options.device, "verify": options.verify, "threads": options.threads, "memory": options.memory}
 
 
 def fit_kernel(graphs: list[_native.Graph], options: Options) -> Model:

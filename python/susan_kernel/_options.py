@@ -29,6 +29,8 @@ class Options:
 
     - `tolerance`: the relative error allowed in every entry; by default 1e-6.
     - `solver`, `device`, `verify`, `threads`: how and where it is computed.
+    - `memory`: the most that results and scratch may take at a time, in bytes or as "500M" or "2G". Each process that
+      uses a fitted model has this budget to itself. The system's free memory and limits count in any case.
     - `skip_refused`: a graph that cannot be compared gets NaN and a warning, in place of an exception.
     - `progress`: True for a bar in the terminal or notebook, or a function of (done, total).
 
@@ -65,6 +67,7 @@ class Options:
     device: Literal["auto", "cpu", "gpu", "reference"] = "auto"
     verify: Literal["sample", "all", "off"] = "sample"
     threads: int | None = None
+    memory: float | str | None = None
     skip_refused: bool = False
     progress: bool | Callable[[int, int], object] = False
 

@@ -1,8 +1,8 @@
 //! The options that define a kernel and say where it runs.
 
 use susan_kernel::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Kernel, KernelBuilder, Matching, Matrix, Product, Series, Solver,
-    Verify, VertexKernel,
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Kernel, KernelBuilder, Matching, Matrix, Product, Series, Size,
+    Solver, Verify, VertexKernel,
 };
 
 use crate::{Failure, flags};
@@ -48,6 +48,9 @@ pub struct Operator {
     /// Threads [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Running")]
     threads: Option<usize>,
+    /// The most memory for results and scratch, such as 500M or 2G [default: what the system and its limits leave]
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true, value_parser = flags::parse::<Size>, help_heading = "Running")]
+    memory: Option<Size>,
 }
 
 #[derive(clap::Args)]
@@ -115,7 +118,8 @@ impl Operator {
             .matrix(self.matrix)
             .matching(self.matching)
             .product(self.product)
-            .core_framework(self.core_framework))
+            .core_framework(self.core_framework)
+            .memory(self.memory.map(|size| size.0)))
     }
 }
 

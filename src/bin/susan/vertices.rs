@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use susan_kernel::formats::{Headings, Output, OutputFormat};
 use susan_kernel::ndarray::Axis;
-use susan_kernel::{EdgeWeight, Error, GraphId, Laplacian, VertexSimilarity};
+use susan_kernel::{EdgeWeight, Laplacian, Size, VertexSimilarity};
 
 use crate::{Failure, flags, input, terminal};
 
@@ -51,6 +51,9 @@ pub struct Arguments {
     /// The column of the edge attributes that holds the weight, from 0
     #[arg(long, value_name = "COLUMN|given|none", default_value = "given", value_parser = flags::parse::<EdgeWeight>)]
     edge_weight: EdgeWeight,
+    /// The most memory for the matrices, such as 500M or 2G [default: what the system and its limits leave]
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true, value_parser = flags::parse::<Size>)]
+    memory: Option<Size>,
     #[command(flatten)]
     input: input::Arguments,
 }
@@ -79,11 +82,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let graphs = arguments.input.read(&arguments.data)?.graphs;
     let index = arguments.graph.or((graphs.len() == 1).then_some(0)).filter(|&index| index < graphs.len());
     let index = index.ok_or_else(|| format!("--graph: choose one of the {} graphs, counting from 0", graphs.len()))?;
-    let matrix = similarity.matrix(&graphs[index], arguments.edge_weight).map_err(|error| match error {
-        Error::UnsuitableGraph { graph, problem } => {
-            Error::UnsuitableGraph { graph: GraphId { index, ..graph }, problem }
-        }
-        error => error,
+    let memory = arguments.memory.map(|size| size.0);
+    let matrix = similarity.matrix_within(&graphs[index], arguments.edge_weight, memory).map_err(|mut error| {
+        error.graph_mut().into_iter().for_each(|graph| graph.index = index);
+        error
     })?;
     let names: Vec<String> = (0..matrix.nrows()).map(|vertex| vertex.to_string()).collect();
     output.write(matrix.view().insert_axis(Axis(0)), Headings { rows: &names, columns: &names, targets: None })?;
