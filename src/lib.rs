@@ -59,6 +59,7 @@ mod requests;
 mod routes;
 mod series;
 mod simd;
+mod size;
 mod solve;
 mod tiles;
 mod vertices;
@@ -87,6 +88,7 @@ pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use requests::PerLambda;
 #[doc(hidden)]
 pub use routes::costs::Work;
+pub use size::Size;
 pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};
 #[cfg(feature = "gpu")]
