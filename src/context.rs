@@ -17,4 +17,9 @@ impl<'a> Context<'a> {
     pub fn similarity(&self) -> &'a Similarity {
         &self.preparer.similarity
     }
+
+    /// What preparing a graph needs.
+    pub fn for_preparing(&self) -> (&'a KernelSpec, &'a Preparer, &'a Runtime) {
+        (self.spec, self.preparer, self.runtime)
+    }
 }

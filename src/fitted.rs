@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::exec::{self, RunStats, Selection};
 use crate::graph::Graph;
+use crate::message::OptionName;
 use crate::plan::{self, SideCache};
 use crate::prepare::{GraphSet, Preparer};
 use crate::report::{Caution, GraphData, Radius, Report, Settings};
@@ -61,7 +62,7 @@ impl Resolved {
 }
 
 fn prepare(context: Context<'_>, graphs: &[Graph], new: bool) -> Result<GraphSet> {
-    GraphSet::prepare((context.spec, context.preparer, context.runtime), graphs, new, |graph| {
+    GraphSet::prepare(context.for_preparing(), graphs, new, |graph| {
         plan::admit(context, graph)
     })
 }
@@ -188,6 +189,14 @@ impl Fitted {
 
     pub(crate) fn context(&self) -> Context<'_> {
         self.frozen.resolved.context(&self.runtime)
+    }
+
+    /// The context, for a request that has no form with several λ.
+    pub(crate) fn expect_one_lambda(&self) -> Result<Context<'_>> {
+        match self.spec().lambdas.len() {
+            1 => Ok(self.context()),
+            count => Err(Error::option(OptionName::Lambda, format!("derivatives and shares take one value, not {count}"))),
+        }
     }
 
     pub(crate) fn set(&self) -> &GraphSet {

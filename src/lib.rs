@@ -35,6 +35,7 @@ mod accuracy;
 mod computed;
 mod config;
 mod context;
+mod derivatives;
 mod error;
 #[cfg(feature = "evaluate")]
 pub mod evaluate;
@@ -58,6 +59,7 @@ mod report;
 mod requests;
 mod routes;
 mod series;
+mod shares;
 mod simd;
 mod size;
 mod solve;
@@ -71,6 +73,7 @@ pub use config::{
 };
 #[doc(hidden)]
 pub use config::{Fault, InstructionSet, Tuning};
+pub use derivatives::Gradient;
 pub use error::{Error, GraphId, Result};
 pub use expression::{EndWeights, Expression, FieldName};
 pub use features::{FeatureMap, Features};
@@ -88,6 +91,7 @@ pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use requests::PerLambda;
 #[doc(hidden)]
 pub use routes::costs::Work;
+pub use shares::ByVertex;
 pub use size::Size;
 pub use tiles::{Tile, Tiles};
 pub use vertices::{Laplacian, VertexSimilarity};

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use ndarray::{Array3, ArrayViewMut3, Ix3, s};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3, Ix3, s};
 
 use crate::computed::{Computed, Element, Written};
 use crate::config::Progress;
@@ -227,36 +227,69 @@ impl<'a> Tiles<'a> {
         cache: Option<&SideCache>,
         mut values: ArrayViewMut3<'_, f64>,
     ) -> Result<RunStats> {
-        let admitted_rows = self.row_set().admitted(rows.clone());
-        let admitted_columns = self.fitted.set().admitted(columns.clone());
-        let selected = self.fitted.select(&admitted_columns);
-        let request = Request {
+        self.select((rows.clone(), columns.clone()), cache, |request| {
+            if request.shape() == (rows.len(), columns.len()) {
+                return exec::answer_into(context, request, values);
+            }
+            let (found, stats) = exec::answer(context, request)?;
+            spread(found.view(), places(request, [rows.start, columns.start]), values.view_mut());
+            Ok(stats)
+        })
+    }
+
+    /// Calls `work` with the request for the admitted graphs of a block.
+    fn select<T>(&self, (rows, columns): (Range<usize>, Range<usize>), cache: Option<&SideCache>, work: impl FnOnce(Request<'_>) -> T) -> T {
+        let (rows, columns) = (self.row_set().admitted(rows), self.fitted.set().admitted(columns));
+        let selected = self.fitted.select(&columns);
+        work(Request {
             rows: match &self.new {
-                Some(set) => Selection::new(set, &admitted_rows, self.new_cache.as_ref()),
-                None => self.fitted.select(&admitted_rows),
+                Some(set) => Selection::new(set, &rows, self.new_cache.as_ref()),
+                None => self.fitted.select(&rows),
             },
             columns: Selection { cache: selected.cache.or(cache), ..selected },
             listed: false,
-        };
-        if request.shape() == (rows.len(), columns.len()) {
-            return exec::answer_into(context, request, values);
-        }
-        let (found, stats) = exec::answer(context, request)?;
-        values.fill(f64::NAN);
-        for ((lambda, row, column), &value) in found.indexed_iter() {
-            values[(lambda, admitted_rows[row] - rows.start, admitted_columns[column] - columns.start)] = value;
-        }
-        Ok(stats)
+        })
     }
 
-    fn row_set(&self) -> &GraphSet {
+    /// Calls `work`, inside the pool, with the request for all the admitted graphs.
+    pub(crate) fn with_request<T: Send>(&self, work: impl FnOnce(Request<'_>) -> T + Send) -> T {
+        self.fitted.context().runtime.install(|| self.select((self.rows.clone(), self.columns.clone()), None, work))
+    }
+
+    /// Where that request's rows and columns lie in the result.
+    pub(crate) fn places_of(&self, request: Request<'_>) -> [Vec<usize>; 2] {
+        places(request, [self.rows.start, self.columns.start])
+    }
+
+    /// Matrices for that request, with NaN put in for the refused graphs.
+    pub(crate) fn with_refused(&self, request: Request<'_>, found: Array3<f64>) -> Result<Array3<f64>> {
+        let shape = (found.dim().0, self.rows.len(), self.columns.len());
+        if found.dim() == shape {
+            return Ok(found);
+        }
+        let (mut all, _held) = self.fitted.context().runtime.budget.zeroed(shape)?;
+        spread(found.view(), self.places_of(request), all.view_mut());
+        Ok(all)
+    }
+
+    pub(crate) fn row_set(&self) -> &GraphSet {
         self.new.as_ref().unwrap_or(self.fitted.set())
     }
 
-    #[cfg(feature = "formats")]
     pub(crate) fn fitted(&self) -> &Fitted {
         self.fitted
     }
+}
+
+/// Where a request's rows and columns lie in a block that begins at these two graphs.
+fn places(request: Request<'_>, firsts: [usize; 2]) -> [Vec<usize>; 2] {
+    [0, 1].map(|side| request.sides()[side].graphs.iter().map(|graph| graph - firsts[side]).collect())
+}
+
+/// Puts matrices at these rows and columns of larger ones, and NaN everywhere else.
+fn spread(found: ArrayView3<'_, f64>, [rows, columns]: [Vec<usize>; 2], mut all: ArrayViewMut3<'_, f64>) {
+    all.fill(f64::NAN);
+    found.indexed_iter().for_each(|((matrix, row, column), &value)| all[(matrix, rows[row], columns[column])] = value);
 }
 
 fn span(option: OptionName, range: impl RangeBounds<usize>, count: usize) -> Result<Range<usize>> {

@@ -176,7 +176,9 @@ fn has_faint_terms(context: Context<'_>, graph: &UniqueGraph) -> bool {
     // Otherwise a length-0 term of about n′n″ holds every entry up, and faint terms are lost in it.
     let ends_meet =
         operator.form == Form::Symmetric || prepared.ends.abs() > 1e-3 * prepared.start_norm * prepared.stop_norm;
-    if !context.spec.is_per_visit() && series.weight(0) != 0.0 && ends_meet {
+    // Signed and normalised entries are measured against the self-kernels, whose own faint walks are seen elsewhere.
+    let has_own_size = !(operator.signed || context.spec.normalize);
+    if (!context.spec.is_per_visit() || !has_own_size) && series.weight(0) != 0.0 && ends_meet {
         return has_faint_mass;
     }
     let link = operator.links.iter().map(|link| link.weight.abs() / prepared.norm_bound).fold(1.0, f64::min);

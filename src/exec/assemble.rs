@@ -11,8 +11,9 @@ use super::schedule;
 use super::stats::RunStats;
 use crate::context::Context;
 use crate::error::Result;
-use crate::plan::{Plan, Sides};
+use crate::plan::Plan;
 use crate::prepare::GraphSet;
+use crate::routes::SortedGraphs;
 
 /// Entries that are worth handing to another thread.
 const LEAST_ENTRIES: usize = 1 << 14;
@@ -42,21 +43,20 @@ pub(super) fn solve_into(
     drop(rows);
     if !sides.listed {
         let began = std::time::Instant::now();
-        values.par_chunks_mut(height * width).for_each(|matrix| unsort(sides, matrix, width));
+        values.par_chunks_mut(height * width).for_each(|matrix| unsort([&sides.rows.graphs, &sides.columns.graphs], sides.is_mirrored(), matrix, width));
         stats.assembly_seconds = began.elapsed().as_secs_f64();
     }
     Ok(stats)
 }
 
 /// The row of each position's first index holds its entries by position. This makes the matrix whole.
-fn unsort(sides: Sides<'_>, matrix: &mut [f64], width: usize) {
-    let (rows, columns) = (&sides.rows.graphs, &sides.columns.graphs);
+pub(super) fn unsort([rows, columns]: [&SortedGraphs; 2], is_mirrored: bool, matrix: &mut [f64], width: usize) {
     let (mut solved, mut copies): (Vec<_>, Vec<_>) = (Vec::new(), Vec::new());
     solved.resize_with(rows.firsts.len(), Default::default);
     for (index, (row, &position)) in matrix.chunks_mut(width).zip(&rows.positions).enumerate() {
         if rows.firsts[position] == index { solved[position] = row } else { copies.push((row, position)) }
     }
-    if sides.is_mirrored() {
+    if is_mirrored {
         mirror(&mut solved);
     }
     let least_rows = 1 + LEAST_ENTRIES / width;

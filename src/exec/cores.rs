@@ -17,18 +17,12 @@ pub(super) fn sum(
     mut values: ArrayViewMut3<'_, f64>,
 ) -> Result<RunStats> {
     let (sides, mut stats) = (request.sides(), RunStats::default());
-    let reaching = |level: usize| {
-        let reaches = |side: usize, index: usize| {
-            sides[side].levels(index) > level && (!request.listed || sides[1 - side].levels(index) > level)
-        };
-        [0, 1].map(|side| (0..sides[side].graphs.len()).filter(|&index| reaches(side, index)).collect::<Vec<_>>())
-    };
     if !context.spec.core_framework {
-        return level::solve_into(context, request, (0, &reaching(0)), force_f64, values);
+        return level::solve_into(context, request, (0, &request.reaching(0)), force_f64, values);
     }
     values.fill(0.0);
     for (level, chosen) in
-        (0..).map(reaching).take_while(|chosen| chosen.iter().all(|side| !side.is_empty())).enumerate()
+        (0..).map(|level| request.reaching(level)).take_while(|chosen| chosen.iter().all(|side| !side.is_empty())).enumerate()
     {
         let [rows, columns] = &chosen;
         let shape = (values.dim().0, rows.len(), if request.listed { 1 } else { columns.len() });

@@ -53,8 +53,7 @@ fn side<'a>(
     if let Some(side) = cache.and_then(|cache| cache.get()) {
         return side;
     }
-    let parts: Vec<usize> =
-        chosen.iter().map(|&index| selection.set.parts_of(selection.graphs[index]).start + level).collect();
+    let parts = selection.parts(chosen, level);
     let steps_taken = |pairs: Pairs<'_>, method: Method| {
         let mut solver = PairSolver::default();
         (solver.solve(context, pairs, method, Purpose::Entry).ok()? == method).then(|| solver.krylov.steps())

@@ -4,6 +4,7 @@ mod assemble;
 mod cautions;
 mod closed_form;
 mod cores;
+mod derive;
 mod entry;
 #[cfg(feature = "gpu")]
 mod gpu_scheduler;
@@ -17,6 +18,7 @@ mod stats;
 mod thread_state;
 
 pub(crate) use cautions::unused_data;
+pub(crate) use derive::{alignment, by_vertex, gradient, weighted_gradient};
 pub(crate) use request::{answer, answer_into};
 pub(crate) use selection::{Request, Selection};
 pub(crate) use stats::RunStats;

@@ -1,5 +1,7 @@
 //! Which entries are asked for.
 
+use ndarray::Array1;
+
 use crate::plan::SideCache;
 use crate::prepare::GraphSet;
 
@@ -23,6 +25,17 @@ impl<'a> Selection<'a> {
     pub fn levels(&self, index: usize) -> usize {
         self.set.parts_of(self.graphs[index]).len()
     }
+
+    /// The part at one level for each of these indices.
+    pub fn parts(&self, indices: &[usize], level: usize) -> Vec<usize> {
+        indices.iter().map(|&index| self.set.parts_of(self.graphs[index]).start + level).collect()
+    }
+
+    /// The reciprocal root of each graph's value with itself at the first λ, or 0 where that is. None may be shifted.
+    pub fn normalisers(self) -> Array1<f64> {
+        let total = |&graph: &usize| self.set.cores_of(graph).map(|core| core.self_kernels()[0].total_at(0.0)).sum::<f64>();
+        self.graphs.iter().map(total).map(|total| if total > 0.0 { 1.0 / total.sqrt() } else { 0.0 }).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +53,13 @@ impl<'a> Request<'a> {
 
     pub fn shape(&self) -> (usize, usize) {
         (self.rows.graphs.len(), if self.listed { 1 } else { self.columns.graphs.len() })
+    }
+
+    /// The indices of the rows and of the columns whose cores reach a level.
+    pub fn reaching(&self, level: usize) -> [Vec<usize>; 2] {
+        let sides = self.sides();
+        let reaches = |side: usize, index: usize| sides[side].levels(index) > level && (!self.listed || sides[1 - side].levels(index) > level);
+        [0, 1].map(|side| (0..sides[side].graphs.len()).filter(|&index| reaches(side, index)).collect())
     }
 
     /// Whether one triangle is enough.

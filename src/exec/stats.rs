@@ -61,6 +61,11 @@ impl RunStats {
         }
     }
 
+    /// Takes over what another run for the same pairs has verified and noticed, without counting them twice.
+    pub fn merge_checks(&mut self, Self { verified, error_bound, cautions, .. }: Self) {
+        self.merge(Self { verified, error_bound, cautions, ..Self::default() });
+    }
+
     pub fn into_report(mut self, settings: Settings, runtime: &Runtime) -> Report {
         let routes: Vec<_> =
             self.routes.iter().map(|(&(route, f64), sample)| RouteUse { route, f64, pairs: sample.pairs }).collect();

@@ -4,7 +4,7 @@ use crate::config::{Series, Solver};
 use crate::context::Context;
 use crate::prepare::{FeatureKernel, Form, Precision};
 use crate::routes::{GraphBlock, Pairs, SHORT_ROW};
-use crate::series::Recurrence;
+use crate::series::{Recurrence, SeriesSpec};
 
 /// The most steps that f32 takes. Its moments stay far from overflow and underflow for this long.
 pub(crate) const MAX_SINGLE_STEPS: usize = 32;
@@ -21,7 +21,7 @@ const UNEQUAL_ENDS_LIMIT: f64 = 0.3;
 const TAYLOR_LIMIT: f64 = 24.0;
 
 /// λ times the largest spectral radius that any of the pairs can have.
-fn lambda_rho(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
+pub(super) fn lambda_rho(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
     context.series.largest_lambda() * context.spec.pair_radius(pairs.rows.root, pairs.columns.root)
 }
 
@@ -48,6 +48,10 @@ pub(crate) fn rounding(context: Context<'_>, pairs: Pairs<'_>, precision: Precis
     let per_step = EACH_STEP + ADDITION * (additions(pairs.rows).sqrt() + additions(pairs.columns).sqrt()) + features;
     let roundings = ONCE + per_step * context.series.mean_length(lambda_rho(context, pairs));
     precision.roundoff() * roundings * if precision == Precision::Double { DOUBLE_MARGIN } else { 1.0 }
+}
+
+pub(super) fn stays_in_f32(series: &SeriesSpec, s: f64) -> bool {
+    series.min_length <= MAX_SINGLE_MIN_LENGTH && series.log_growth(s) <= MAX_SINGLE_GROWTH
 }
 
 pub(crate) fn lanczos_applies(context: Context<'_>, form: Form) -> bool {
@@ -84,9 +88,7 @@ impl Iteration {
                 _ => TAYLOR_LIMIT,
             };
 
-        let stays_in_range = moments.is_some()
-            && series.min_length <= MAX_SINGLE_MIN_LENGTH
-            && series.log_growth(s) <= MAX_SINGLE_GROWTH
+        let stays_in_range = moments.is_some() && stays_in_f32(series, s)
             && !(pairs.rows.needs_f64 || pairs.columns.needs_f64);
         let rounds_little = || rounding(context, pairs, Precision::Single) <= ROUNDING_SHARE * series.tolerance;
         Self {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// Columns that are read together. Any range may be rounded up to a multiple of this.
-pub(super) const CHUNK: usize = 8;
+pub(crate) const CHUNK: usize = 8;
 /// A panel may also reach past the last item, to the end of a vector of sixteen.
 const PADDING: usize = 16 + CHUNK;
 

@@ -101,11 +101,6 @@ impl FieldKernel {
         self.parameters.len()
     }
 
-    /// What one value costs, in factors of one dimension.
-    pub fn size(&self) -> usize {
-        self.nodes.len() + self.dimensions
-    }
-
     pub fn as_feature_kernel(&self) -> Option<FeatureKernel> {
         match self.nodes[..] {
             [Node::Linear { .. }] => Some(FeatureKernel::Linear),

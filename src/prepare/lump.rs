@@ -1,10 +1,21 @@
 //! Merges vertices that no walk can tell apart, and sorts the rest by key and features.
 
 use super::operator::{Form, GraphOperator, Link, TabledEnds};
+use crate::config::{Device, Runtime};
 use crate::hash::{chain, mix};
 
 /// Refinement can take n/2 rounds on a long path. Past this many, lumping would cost more than it saves.
 const MAX_ROUNDS: usize = 48;
+
+/// Whether equal vertices and equal graphs are merged. The reference must not rest on that.
+pub(super) fn merges(runtime: &Runtime) -> bool {
+    runtime.device != Device::Reference
+}
+
+/// The operator that the routes work on, and its vertex for each of the given one's.
+pub(super) fn reduce(operator: &GraphOperator, runtime: &Runtime) -> (GraphOperator, Vec<u32>) {
+    if merges(runtime) { lump(operator) } else { sort(operator) }
+}
 
 /// The quotient by the coarsest equitable partition that respects keys, features and stop weights.
 /// Every iterate is constant on its cells, so the quotient has the same walk sums.
@@ -13,7 +24,7 @@ const MAX_ROUNDS: usize = 48;
 /// quotient come out equal.
 ///
 /// Also returns the cell of each vertex.
-pub(crate) fn lump(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
+fn lump(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
     let kinds = kinds(operator);
     let (colours, equitable) = refine(operator, &kinds);
     let mut order: Vec<u32> = (0..operator.len() as u32).collect();

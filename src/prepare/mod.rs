@@ -1,6 +1,7 @@
 //! Work done once for each graph: attributes, matrices, lumping and a first bound on the spectral radius.
 
 pub(crate) mod attribute;
+mod cells;
 mod class;
 mod ends;
 mod field_columns;
@@ -17,12 +18,13 @@ mod similarity;
 mod tables;
 mod unique;
 
+pub(crate) use cells::Cells;
 pub(crate) use class::Class;
-pub(crate) use field_columns::FieldColumns;
+pub(crate) use field_columns::{CHUNK, FieldColumns};
 pub(crate) use field_kernel::{Against, Evaluation, FeatureKernel, FieldKernel, Row, WIDEST};
 pub(crate) use field_view::{FieldView, Owner};
-pub(crate) use lump::{lump, sort};
-pub(crate) use operator::{Form, GraphOperator, Link, TabledEnds};
+pub(crate) use lump::sort;
+pub(crate) use operator::{Form, GraphOperator, TabledEnds};
 pub(crate) use prepared::PreparedGraph;
 pub(crate) use preparer::Preparer;
 pub(crate) use set::GraphSet;

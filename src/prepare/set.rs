@@ -8,13 +8,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::attribute::Simple;
-use super::lump::{lump, sort};
+use super::lump::{merges, reduce};
 use super::operator::{Form, GraphOperator};
 use super::prepared::PreparedGraph;
 use super::preparer::Preparer;
 use super::tables::Problem;
 use super::unique::UniqueGraph;
-use crate::config::{Device, KernelSpec, Runtime};
+use crate::config::{KernelSpec, Runtime};
 use crate::error::{Error, GraphId, Result};
 use crate::graph::Graph;
 
@@ -53,12 +53,10 @@ impl GraphSet {
             .hold(sizes.sum::<usize>() as f64)
             .map_err(|shortage| shortage.of_graph(id(largest().unwrap_or(0))))?;
 
-        // The reference must not rest on lumping.
-        let merges = runtime.device != Device::Reference;
         let prepare_part = |part: &Graph| {
             let operator = preparer.operator(spec, part)?;
             let prepared =
-                PreparedGraph::new(if merges { lump(&operator) } else { sort(&operator) }.0, &preparer.similarity);
+                PreparedGraph::new(reduce(&operator, runtime).0, &preparer.similarity);
             admit(&prepared).map(|()| Arc::new(prepared))
         };
         let prepare_graph = |graph: &Graph| {
@@ -89,7 +87,7 @@ impl GraphSet {
                     set.unique.push(Arc::new(UniqueGraph::new(prepared, set.parts.len(), source)));
                     set.unique.len() - 1
                 };
-                let unique = if merges {
+                let unique = if merges(runtime) {
                     *known.entry(prepared.clone()).or_insert_with(|| add(prepared))
                 } else {
                     add(prepared)
@@ -137,6 +135,13 @@ impl GraphSet {
 
     pub fn parts_of(&self, graph: usize) -> Range<usize> {
         self.starts[graph]..self.starts[graph + 1]
+    }
+
+    /// A graph's part at one level, and the graph's number for each of its vertices.
+    pub fn core(&self, spec: &KernelSpec, graph: usize, level: usize) -> (&Graph, Vec<usize>) {
+        let (whole, part) = (self.graph(graph), &self.parts[self.starts[graph] + level]);
+        let coreness = spec.core_framework.then(|| Simple::of(whole).coreness());
+        (part, (0..whole.vertex_count()).filter(|&v| coreness.iter().all(|coreness| coreness[v] >= level as i64)).collect())
     }
 
     pub fn unique_index(&self, part: usize) -> usize {

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
+use super::adjoint_strip::AdjointStrip;
 use super::link_index::LinkIndex;
 use super::strip::Strip;
 use super::vectors::Real;
@@ -29,6 +30,8 @@ pub(crate) struct GraphBlock {
     /// The graphs laid out for the packed and sparse routes, on first use.
     strips: (OnceLock<Strip<f32>>, OnceLock<Strip<f64>>),
     link_index: OnceLock<LinkIndex>,
+    /// For derivatives. A block serves those at one λ only.
+    adjoint_strips: (OnceLock<Box<AdjointStrip<f32>>>, OnceLock<Box<AdjointStrip<f64>>>),
 }
 
 impl GraphBlock {
@@ -59,15 +62,23 @@ impl GraphBlock {
     }
 
     pub(super) fn strip<R: Real>(&self, similarity: &Similarity, lanes: usize) -> &Strip<R> {
-        let both: [&dyn Any; 2] = [&self.strips.0, &self.strips.1];
-        let strip = both.into_iter().find_map(<dyn Any>::downcast_ref::<OnceLock<Strip<R>>>);
         let in_units = || self.graphs.iter().map(|graph| (&*graph.prepared, 1.0 / graph.unit(R::PRECISION))).collect::<Vec<_>>();
-        strip.expect("a real is f32 or f64").get_or_init(|| Strip::new(&in_units(), similarity, lanes))
+        of_precision(&self.strips).get_or_init(|| Strip::new(&in_units(), similarity, lanes))
+    }
+
+    pub(super) fn adjoint_strip<R: Real>(&self, similarity: &Similarity, lambda: f64, lanes: usize) -> &AdjointStrip<R> {
+        of_precision::<Box<_>>(&self.adjoint_strips).get_or_init(|| Box::new(AdjointStrip::new(&self.graphs, similarity, lambda, lanes)))
     }
 
     pub(super) fn link_index(&self, strip: &Strip<f64>) -> &LinkIndex {
         self.link_index.get_or_init(|| LinkIndex::new(strip))
     }
+}
+
+/// The one of two caches that holds this type.
+fn of_precision<T: Any>(both: &(impl Any, impl Any)) -> &OnceLock<T> {
+    let both: [&dyn Any; 2] = [&both.0, &both.1];
+    both.into_iter().find_map(<dyn Any>::downcast_ref).expect("a real is f32 or f64")
 }
 
 /// Every graph of `rows` against every graph of `columns`, numbered row by row.

@@ -1,6 +1,7 @@
 //! The coefficients μ(ν) and what follows from them. Throughout, s is λ times a bound on W's spectral radius.
 
 use crate::config::{KernelSpec, Series, Solver};
+use crate::limits::MAX_STEPS;
 
 /// Up to this s, the error of Gauss's rule for the exponential has a bound from the moments alone.
 const GAUSS_LIMIT: f64 = 2.5;
@@ -111,6 +112,18 @@ impl SeriesSpec {
             Series::Exponential => s,
             _ => last * s.ln(),
         }
+    }
+
+    /// The length after which the rest of a derivative is within `error` of its first term, unless that is too long.
+    /// A walk's derivative has a term for each of its steps.
+    pub fn terms_for_slopes(&self, s: f64, error: f64) -> Option<usize> {
+        let (first, mut log_term) = (self.min_length.max(1), 0.0);
+        (first..=MAX_STEPS).find(|&length| {
+            let tail = self.tail_after(length, s) * (length + 1) as f64 / first as f64;
+            let is_enough = tail == 0.0 || log_term + tail.ln() <= error.ln();
+            log_term += (s * self.ratio(length + 1)).ln();
+            is_enough
+        })
     }
 
     /// An estimate of the moments needed to meet the tolerance, if there are at most `most`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use ndarray::{Array1, Array2, ArrayView2};
 use susan_kernel::{
-    Attribute, EdgeKernel, Ends, Graph, Kernel, KernelBuilder, Matching, Matrix, Product, Series, VertexKernel,
+    Attribute, EdgeKernel, EndWeights, Ends, Expression, Field, FieldName, Graph, Kernel, KernelBuilder, Matching, Matrix, Product, Series, VertexKernel,
 };
 
 fn kron(a: &Array2<f64>, b: &Array2<f64>) -> Array2<f64> {
@@ -25,12 +25,14 @@ pub struct Dense {
     pub attributes: Vec<[f64; 2]>,
     pub start: Vec<f64>,
     pub stop: Vec<f64>,
+    /// 1 for each vertex whose walks count, and otherwise 0.
+    pub counted: Vec<f64>,
 }
 
 impl Dense {
     pub fn empty(n: usize, directed: bool) -> Self {
         let (labels, custom, start, stop) = (vec![0; n], vec![0; n], vec![1.0; n], vec![1.0; n]);
-        Self { directed, edges: Array2::default((n, n)), labels, custom, attributes: vec![[0.0; 2]; n], start, stop }
+        Self { directed, edges: Array2::default((n, n)), labels, custom, attributes: vec![[0.0; 2]; n], start, stop, counted: vec![1.0; n] }
     }
 
     pub fn link(&mut self, u: usize, v: usize, edge: Edge) {
@@ -40,7 +42,7 @@ impl Dense {
         }
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.labels.len()
     }
 
@@ -58,6 +60,7 @@ impl Dense {
             attributes: of(&self.attributes, vertices),
             start: of(&self.start, vertices),
             stop: of(&self.stop, vertices),
+            counted: of(&self.counted, vertices),
         }
     }
 
@@ -72,11 +75,26 @@ impl Dense {
             self.edges.indexed_iter().filter_map(|(ends, edge)| Some((ends, (*edge)?))).unzip();
         let builder = Graph::builder(self.len(), ends).directed(self.directed);
         let builder = builder.weights(edges.iter().map(|edge| edge.0)).edge_labels(edges.iter().map(|edge| edge.1));
+        let builder = builder.edge_field("length", Field::reals(edges.iter().map(|edge| edge.2[1])));
+        let builder = builder.edge_field("rings", Field::lists(edges.iter().map(|edge| 0..edge.1)));
         let graph =
             builder.edge_attributes(Array2::from(edges.iter().map(|edge| edge.2).collect::<Vec<_>>())).build().unwrap();
         let graph = graph.with_labels(self.labels.clone()).unwrap().with_custom_attribute(self.custom.clone()).unwrap();
         let graph = graph.with_vertex_attributes(Array2::from(self.attributes.clone())).unwrap();
+        let rings = Field::lists((0..self.len()).map(|v| self.vertex_field(v, &"rings".into()).into_iter().map(|ring| ring as i64)));
+        let graph = graph.with_field("rings", rings).unwrap().with_field("charge", Field::labels(self.custom.clone())).unwrap();
         graph.with_start(self.start.clone()).unwrap().with_stop(self.stop.clone()).unwrap()
+    }
+
+    fn vertex_field(&self, v: usize, field: &FieldName) -> Vec<f64> {
+        match (field.name.as_str(), field.column) {
+            ("label", _) => vec![self.labels[v] as f64],
+            ("charge", _) => vec![self.custom[v] as f64],
+            ("degree", _) => vec![self.walks(v, 1) as f64],
+            ("rings", _) => (0..self.labels[v]).map(|ring| (ring * self.custom[v] % 2) as f64).collect(),
+            (_, Some(column)) => vec![self.attributes[v][column]],
+            _ => self.attributes[v].to_vec(),
+        }
     }
 
     fn neighbours(&self, u: usize) -> impl Iterator<Item = usize> {
@@ -109,6 +127,39 @@ impl Dense {
     }
 }
 
+fn edge_field((_, label, attributes): Edge, field: &FieldName) -> Vec<f64> {
+    match field.name.as_str() {
+        "label" => vec![label as f64],
+        "rings" => (0..label).map(|ring| ring as f64).collect(),
+        "length" => vec![attributes[1]],
+        _ => attributes.to_vec(),
+    }
+}
+
+/// An expression's value, given the two values of each field.
+fn evaluate(expression: &Expression, fields: &dyn Fn(&FieldName) -> [Vec<f64>; 2]) -> f64 {
+    let sum_over = |field, term: fn(f64, f64) -> f64| {
+        let [x, y] = fields(field);
+        x.into_iter().zip(y).map(|(x, y)| term(x, y)).sum::<f64>()
+    };
+    match expression {
+        Expression::Number(value) => *value,
+        Expression::Delta { field, mismatch } => {
+            let [x, y] = fields(field);
+            let equal = match field.name == "rings" && !x.is_empty() && !y.is_empty() {
+                true => x.iter().map(|x| y.iter().filter(|&y| x == y).count()).sum::<usize>() as f64 / (x.len() * y.len()) as f64,
+                false => f64::from(x == y),
+            };
+            equal + (1.0 - equal) * mismatch.unwrap_or(0.0)
+        }
+        Expression::Rbf { field, gamma } => (-gamma * sum_over(field, |x, y| (x - y).powi(2))).exp(),
+        Expression::Linear { field } => sum_over(field, |x, y| x * y),
+        Expression::Product(parts) => parts.iter().map(|part| evaluate(part, fields)).product(),
+        Expression::Sum(parts) => parts.iter().map(|part| evaluate(part, fields)).sum(),
+        other => panic!("{other} has no definition here"),
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub attribute: Attribute,
@@ -117,6 +168,10 @@ pub struct Definition {
     pub shape: Option<Vec<f64>>,
     pub vertex_kernel: Option<VertexKernel>,
     pub edge_kernel: Option<EdgeKernel>,
+    /// For vertices and for edges, in place of those.
+    pub expressions: [Option<Expression>; 2],
+    /// Start and stop weights for the label 0 and for all others, in place of `start` and `stop`.
+    pub tables: [Option<[f64; 2]>; 2],
     pub matrix: Matrix,
     pub start: Ends,
     pub stop: Ends,
@@ -141,6 +196,8 @@ impl Default for Definition {
             shape: None,
             vertex_kernel: None,
             edge_kernel: None,
+            expressions: [None, None],
+            tables: [None; 2],
             matrix: Matrix::Adjacency,
             start: Ends::Ones,
             stop: Ends::Ones,
@@ -192,6 +249,8 @@ impl Definition {
             .normalize(self.normalize)
             .tolerance(self.tolerance)
             .product(self.cartesian.then_some(Product::Cartesian));
+        let builder = self.expressions[0].clone().into_iter().fold(builder, KernelBuilder::vertex_expression);
+        let builder = self.expressions[1].clone().into_iter().fold(builder, KernelBuilder::edge_expression);
         if self.marginalized.is_some() {
             return builder.marginalized(self.marginalized);
         }
@@ -202,6 +261,8 @@ impl Definition {
             .matching(self.per_visit.then_some(Matching::PerVisit));
         let builder =
             builder.series(self.exponential.then_some(Series::Exponential)).coefficients(self.coefficients.clone());
+        let [start, stop] = self.tables.map(|table| table.map(|[own, other]| EndWeights::table("label", [(0, own)], Some(other))));
+        let builder = stop.into_iter().fold(start.into_iter().fold(builder, KernelBuilder::start_weights), KernelBuilder::stop_weights);
         builder.min_length(self.min_length).max_length(self.max_length)
     }
 
@@ -224,6 +285,7 @@ impl Definition {
         };
         let (x, y) = (a.attributes[i], b.attributes[j]);
         (gap..width).map(|at| window(at) * window(at - gap)).sum::<f64>()
+            * self.expressions[0].as_ref().map_or(1.0, |kernel| evaluate(kernel, &|field| [a.vertex_field(i, field), b.vertex_field(j, field)]))
             * match self.vertex_kernel {
                 Some(VertexKernel::Delta) => f64::from(a.labels[i] == b.labels[j]),
                 Some(VertexKernel::Linear) => x[0] * y[0] + x[1] * y[1],
@@ -256,6 +318,9 @@ impl Definition {
     }
 
     fn ends(&self, graph: &Dense, v: usize, stop: bool) -> f64 {
+        if let Some(table) = self.tables[usize::from(stop)] {
+            return table[usize::from(graph.labels[v] != 0)];
+        }
         match (self.marginalized, if stop { self.stop } else { self.start }) {
             (Some(_), _) if stop && graph.edges.row(v).iter().all(Option::is_none) => 1.0,
             (Some(probability), _) if stop => probability,
@@ -272,12 +337,19 @@ impl Definition {
         };
         let t = by_pair(&|i, j| self.similarity((a, i), (b, j)));
         let [p, q] = [false, true].map(|stop| by_pair(&|i, j| self.ends(a, i, stop) * self.ends(b, j, stop)));
-        let product = match self.cartesian {
+        let p = p * by_pair(&|i, j| a.counted[i] * b.counted[j]);
+        let mut product = match self.cartesian {
             true => kron(&self.factor(a, 0), &Array2::eye(b.len())) + kron(&Array2::eye(a.len()), &self.factor(b, 0)),
             false => (1..4).fold(kron(&self.factor(a, 0), &self.factor(b, 0)), |sum, f| {
                 sum + kron(&self.factor(a, f), &self.factor(b, f))
             }),
         };
+        for ((from, to), entry) in product.indexed_iter_mut() {
+            let edges = a.edges[(from / b.len(), to / b.len())].zip(b.edges[(from % b.len(), to % b.len())]);
+            if let Some((kernel, (ours, theirs))) = self.expressions[1].as_ref().zip(edges) {
+                *entry *= evaluate(kernel, &|field| [edge_field(ours, field), edge_field(theirs, field)]);
+            }
+        }
         match self.per_visit || self.marginalized.is_some() {
             true => (product * &t, p * &t, q),
             false => (
@@ -307,7 +379,7 @@ impl Definition {
         sums
     }
 
-    fn entry(&self, a: &Dense, b: &Dense, lambda: f64) -> [f64; 3] {
+    pub fn entry(&self, a: &Dense, b: &Dense, lambda: f64) -> [f64; 3] {
         let levels = if self.core_framework { a.len().min(b.len()) } else { 1 };
         let parts: Vec<_> =
             (0..levels).map(|c| self.terms(&a.select(&a.core(c)), &b.select(&b.core(c)), lambda)).collect();
@@ -322,6 +394,7 @@ impl Definition {
         self.cartesian
             || graphs.iter().any(negative)
             || self.shape.iter().flatten().any(|&value| value < 0.0)
+            || self.expressions.iter().flatten().any(|kernel| kernel.to_string().contains("linear"))
             || self.vertex_kernel == Some(VertexKernel::Linear)
             || self.edge_kernel == Some(EdgeKernel::Linear)
             || BTreeSet::from([Matrix::Laplacian, Matrix::NormalizedLaplacian]).contains(&self.matrix)

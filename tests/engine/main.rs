@@ -1,7 +1,9 @@
 //! The library, from outside. `kronecker` is the definition that everything is held to.
 
+mod derivatives;
 mod devices;
 mod examples;
+mod expressions;
 mod extremes;
 #[cfg(feature = "gpu")]
 mod faults;

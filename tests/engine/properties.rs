@@ -10,12 +10,12 @@ use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, tuned};
 use crate::kronecker::{Definition, Dense};
 use crate::random::{self, Style, cases};
 
-fn to_graphs(graphs: &[Dense]) -> Vec<Graph> {
+pub fn to_graphs(graphs: &[Dense]) -> Vec<Graph> {
     graphs.iter().map(Dense::to_graph).collect()
 }
 
 /// The kernel at a λ somewhere between negligible and 0.95 of the bound, and that λ.
-fn with_lambda(rng: &mut Rng, kernel: &Definition, graphs: &[Graph], signed: bool) -> Option<(KernelBuilder, f64)> {
+pub fn with_lambda(rng: &mut Rng, kernel: &Definition, graphs: &[Graph], signed: bool) -> Option<(KernelBuilder, f64)> {
     let automatic = match kernel.builder().build().unwrap().fit(graphs) {
         // The marginalized kernel fixes λ, which a linear kernel or a shape can make diverge.
         Err(Error::Diverges { .. }) if kernel.marginalized.is_some() => return None,
@@ -31,7 +31,7 @@ fn with_lambda(rng: &mut Rng, kernel: &Definition, graphs: &[Graph], signed: boo
     })
 }
 
-fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style: fn(&mut Rng) -> Style) {
+pub fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style: fn(&mut Rng) -> Style) {
     let rng = &mut Rng::with_seed(seed);
     let (kernel, style) = (kernel(rng), style(rng));
     let dense = random::graphs(rng, 3, 6, style);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use ndarray::Array2;
 use proptest::test_runner::{Config, RngSeed};
-use susan_kernel::{Attribute, EdgeKernel, Ends, Graph, Matrix, VertexKernel};
+use susan_kernel::{Attribute, EdgeKernel, Ends, Expression, FieldName, Graph, Matrix, VertexKernel};
 
 use crate::kronecker::{Definition, Dense};
 
@@ -149,6 +149,39 @@ pub fn family_kernel(rng: &mut Rng) -> Definition {
                 (false, Some((0..rng.usize(1..6)).map(|_| pick(rng, &[0.0, 0.5, 3.0])).collect()))
         }
         _ => {}
+    }
+    kernel
+}
+
+/// Sums and products, at most `depth` deep, of factors on these fields of labels or lists and of numbers.
+fn expression(rng: &mut Rng, depth: usize, [labels, numbers]: [&[&str]; 2]) -> Expression {
+    let field = |rng: &mut Rng, names: &[&str]| match pick(rng, names) {
+        "attributes[1]" => FieldName::from("attributes").column(1),
+        name => name.into(),
+    };
+    match rng.u8(0..if depth == 0 { 9 } else { 24 }) {
+        0 => Expression::Number(pick(rng, &[0.0, 0.4, 1.5, 1.5])),
+        1 | 2 => Expression::delta(field(rng, labels)),
+        3..6 => Expression::soft_delta(field(rng, labels), pick(rng, &[0.0, 0.3, 0.8, 1.0])),
+        6 | 7 => Expression::rbf(field(rng, numbers), pick(rng, &[0.2, 2.0])),
+        8 => Expression::linear(field(rng, numbers)),
+        9..19 => expression(rng, depth - 1, [labels, numbers]) * expression(rng, depth - 1, [labels, numbers]),
+        _ => expression(rng, depth - 1, [labels, numbers]) + expression(rng, depth - 1, [labels, numbers]),
+    }
+}
+
+/// Any kernel of the family, with expressions and tables wherever they make sense.
+pub fn soft_kernel(rng: &mut Rng) -> Definition {
+    let mut kernel = family_kernel(rng);
+    if !kernel.cartesian && rng.u8(0..6) > 0 {
+        let fields: [&[&str]; 2] = [&["label", "charge", "degree", "rings", "attributes"], &["attributes", "attributes[1]", "charge"]];
+        (kernel.vertex_kernel, kernel.expressions[0]) = (None, Some(expression(rng, 2, fields)));
+    }
+    if !kernel.cartesian && !matches!(kernel.matrix, Matrix::Laplacian | Matrix::NormalizedLaplacian) && rng.bool() {
+        (kernel.edge_kernel, kernel.expressions[1]) = (None, Some(expression(rng, 1, [&["label", "rings"], &["length", "attributes"]])));
+    }
+    for table in kernel.tables.iter_mut().filter(|_| kernel.marginalized.is_none()) {
+        *table = (rng.u8(0..4) == 0).then(|| [pick(rng, &[0.0, 0.5, 2.0, 2.0]), 2.0]);
     }
     kernel
 }

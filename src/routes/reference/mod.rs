@@ -7,6 +7,8 @@ mod dual;
 mod expression;
 mod graph;
 mod pair;
+mod walks;
 
 pub(crate) use graph::cores;
 pub(crate) use pair::{DefinedPair, estimate};
+pub(crate) use walks::DefinedWalks;
