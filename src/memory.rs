@@ -80,6 +80,12 @@ impl Budget {
         self.limit.map_or(bytes, |limit| limit.min(bytes as u64) as usize)
     }
 
+    /// A budget of its own, for what the caller's limit leaves beside so many bytes that are in use already.
+    #[cfg(feature = "evaluate")]
+    pub fn beside(&self, bytes: usize) -> Self {
+        Self::new(self.limit.map(|limit| limit.saturating_sub(bytes as u64)))
+    }
+
     /// Whether so many bytes could be had if nothing else were held. Plans rest on this, and so on no race of threads.
     pub fn has_room_for(&self, bytes: f64) -> bool {
         bytes <= self.limit.unwrap_or(u64::MAX).min(UNMEASURED) as f64

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use crate::error::Bytes;
 use crate::message::{Message, OptionName, message};
 use crate::{Error, GraphId};
 
@@ -48,10 +49,10 @@ impl EvaluationError {
 /// Some remedies for one matrix do not help a search over many.
 fn for_a_grid(error: &Error) -> Message {
     match error {
-        Error::TooLarge { needed, .. } => {
-            let gigabytes = *needed as f64 / 1e9;
+        Error::TooLarge { needed, available } => {
+            let (needed, available) = (Bytes(*needed), Bytes((*available).into()));
             message![
-                "its Gram matrices need {gigabytes:.1} GB, more than is available. Take fewer values of ",
+                "its Gram matrices and fits need at least {needed}, and {available} of memory is available. Take fewer values of ",
                 OptionName::Lambda,
                 ", as ",
                 OptionName::Quick,

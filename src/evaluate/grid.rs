@@ -8,6 +8,7 @@ use super::contender::Source;
 use super::{Contender, EvaluationError, LeftOut, Protocol, Setting};
 use crate::config::Options;
 use crate::limits::MAX_GRID;
+use crate::memory::Budget;
 use crate::{Attribute, Caution, Computed, Error, Graph, Kernel, KernelBuilder, Monitor, Series};
 
 /// How far a given matrix may be from symmetric, once normalised. Some tools' solvers are this rough.
@@ -34,6 +35,8 @@ enum Plan<'a> {
 pub(super) struct Stack {
     pub matrices: Array3<f64>,
     pub settings: Vec<Setting>,
+    /// What they leave for the fits.
+    pub budget: Budget,
 }
 
 /// What came to light about a grid.
@@ -95,7 +98,10 @@ impl<'a> Grid<'a> {
         let outcome = match self.plan {
             Plan::Matrices(matrices) => matrices.outer_iter().enumerate().try_for_each(|(index, matrix)| {
                 let settings = vec![Setting { matrix: Some(index), ..Setting::default() }];
-                take(&Stack { matrices: normalised(matrix), settings }, &stage(index, matrices.len_of(Axis(0))))
+                take(
+                    &Stack { matrices: normalised(matrix)?, settings, budget: Budget::default() },
+                    &stage(index, matrices.len_of(Axis(0))),
+                )
             }),
             Plan::Kernels(kernels) => {
                 let (count, mut any, mut last_refusal) = (kernels.len(), false, None);
@@ -190,7 +196,9 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
                     lambda: Some(lambda),
                     matrix: None,
                 };
-                return Ok(Stack { matrices: values, settings: report.settings.lambdas.iter().map(setting).collect() });
+                let settings = report.settings.lambdas.iter().map(setting).collect();
+                let budget = kernel.runtime.budget.beside(values.len() * size_of::<f64>());
+                return Ok(Stack { matrices: values, settings, budget });
             }
             Err(error) => error,
         };
@@ -221,12 +229,14 @@ fn normalisers(matrix: ArrayView2<'_, f64>) -> Vec<f64> {
     matrix.diag().iter().map(|&own| if own > 0.0 { own.sqrt().recip() } else { 0.0 }).collect()
 }
 
-fn normalised(matrix: ArrayView2<'_, f64>) -> Array3<f64> {
+fn normalised(matrix: ArrayView2<'_, f64>) -> Result<Array3<f64>, Error> {
     let scales = normalisers(matrix);
-    Array3::from_shape_fn((1, scales.len(), scales.len()), |(_, row, column)| {
+    let (mut all, _held) = Budget::default().zeroed((1, scales.len(), scales.len()))?;
+    for ((_, row, column), entry) in all.indexed_iter_mut() {
         let (low, high) = (row.min(column), row.max(column));
-        (matrix[(low, high)] / 2.0 + matrix[(high, low)] / 2.0) * scales[low] * scales[high]
-    })
+        *entry = (matrix[(low, high)] / 2.0 + matrix[(high, low)] / 2.0) * scales[low] * scales[high];
+    }
+    Ok(all)
 }
 
 fn check_matrices(matrices: &Array3<f64>, graphs: usize) -> Result<(), String> {

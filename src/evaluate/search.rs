@@ -6,10 +6,11 @@ use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
 use super::grid::{Found, Stack};
-use super::learn::Problem;
+use super::learn::{Problem, fit_bytes};
 use super::score::mean;
 use super::{Choice, GridPoint, KernelOutcome, Metric, Sample, Split, Summary, Targets};
-use crate::{Monitor, Progress, Result};
+use crate::memory::Held;
+use crate::{Error, Monitor, Progress, Result};
 
 /// What all contenders have in common.
 #[derive(Clone, Copy)]
@@ -42,6 +43,18 @@ pub(super) struct Search<'a> {
     unconverged_fits: u64,
 }
 
+/// Holds memory for as many fits at a time as there is room for, and says how many if that leaves threads idle.
+fn room_for_fits(stack: &Stack, bytes: f64) -> Result<(Option<usize>, Held)> {
+    let threads = rayon::current_num_threads();
+    let fits = (2..=threads).rev().find(|&fits| stack.budget.has_room_for(fits as f64 * bytes)).unwrap_or(1);
+    let matrices = (stack.matrices.len() * size_of::<f64>()) as u64;
+    let held = stack.budget.hold(fits as f64 * bytes).map_err(|shortage| Error::TooLarge {
+        needed: shortage.needed + u128::from(matrices),
+        available: shortage.available + matrices,
+    })?;
+    Ok(((fits < threads).then_some(fits), held))
+}
+
 impl<'a> Search<'a> {
     pub fn new(trial: Trial<'a>, sample: &'a Sample) -> Self {
         let leaders = trial.splits.iter().map(|_| None).collect();
@@ -65,8 +78,10 @@ impl<'a> Search<'a> {
             monitor.report(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total: total as u64 });
             Ok(predictions.iter().map(|of| (metric.score(targets, scored, of), of.converged)).collect())
         };
-        let found: Vec<Vec<(f64, bool)>> =
-            (0..total).into_par_iter().with_max_len(4).map(validate).collect::<Result<_>>()?;
+        let (at_once, _held) = room_for_fits(stack, fit_bytes(targets.task(), splits[0].train().len()))?;
+        let least = |tasks: usize| at_once.map_or(1, |fits| tasks.div_ceil(fits));
+        let tasks = (0..total).into_par_iter().with_max_len(4).with_min_len(least(total));
+        let found: Vec<Vec<(f64, bool)>> = tasks.map(validate).collect::<Result<_>>()?;
         self.fits += (total * cs.len()) as u64;
         self.unconverged_fits += found.iter().flatten().filter(|(_, converged)| !converged).count() as u64;
 
@@ -93,7 +108,8 @@ impl<'a> Search<'a> {
         if let Some((matrix, _, choice)) = best(0..matrices, self.overall.as_ref().map(|best| &best.0), &on_average) {
             self.overall = Some((choice, self.sample.among(stack.matrices.index_axis(Axis(0), matrix))));
         }
-        self.leaders.par_iter_mut().zip(splits).enumerate().try_for_each(|(place, (leader, split))| {
+        let leaders = self.leaders.par_iter_mut().zip(splits).enumerate();
+        leaders.with_min_len(least(splits.len())).try_for_each(|(place, (leader, split))| {
             let so_far = leader.as_ref().map(|leader| &leader.choice);
             let Some((matrix, c, choice)) = best(0..matrices, so_far, &|matrix, c| validation(matrix, c, place)) else {
                 return Ok(());

@@ -7,11 +7,12 @@ use ndarray::{ArrayView1, ArrayView2, ArrayView3, Axis};
 use ndarray_npy::WriteNpyExt;
 use rayon::prelude::*;
 
+use super::partial::npy_header;
 use super::{Destination, FileError};
 use crate::message::{Message, OptionName, message};
 
 /// Entries that are turned into text at a time.
-const TEXT_BATCH: usize = 1 << 20;
+const TEXT_BATCH: usize = 1 << 18;
 
 /// The kinds of file that a matrix can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +111,12 @@ impl Output {
         let array = if values.len_of(Axis(0)) == 1 { first.into_dyn() } else { values.into_dyn() };
         self.destination.write(|mut file| match self.format {
             OutputFormat::Npy if self.single => {
-                array.mapv(|value| value as f32).write_npy(file).map_err(io::Error::other)
+                // Row by row: there may be no room for a copy of the whole.
+                file.write_all(&npy_header(values.dim(), true))?;
+                let bytes = |row: ArrayView1<'_, f64>| {
+                    row.iter().map(|&value| (value as f32).to_ne_bytes()).collect::<Vec<_>>()
+                };
+                values.rows().into_iter().try_for_each(|row| file.write_all(bytes(row).as_flattened()))
             }
             OutputFormat::Npy => array.write_npy(file).map_err(io::Error::other),
             OutputFormat::Csv => write_csv(&mut file, first, headings),

@@ -191,7 +191,7 @@ fn begin_checksum(place: Place) -> Crc {
 }
 
 /// Version 1.0 of NumPy's header, at the fixed length that the journal has kept free.
-fn npy_header((lambdas, rows, columns): (usize, usize, usize), single: bool) -> Vec<u8> {
+pub(super) fn npy_header((lambdas, rows, columns): (usize, usize, usize), single: bool) -> Vec<u8> {
     let shape = if lambdas == 1 { format!("({rows}, {columns})") } else { format!("({lambdas}, {rows}, {columns})") };
     let order = if cfg!(target_endian = "little") { '<' } else { '>' };
     let fields =

@@ -21,6 +21,8 @@ use crate::graph::Graph;
 /// Bytes that a prepared graph takes for each vertex and each link, its strips included.
 const VERTEX_BYTES: usize = 200;
 const LINK_BYTES: usize = 48;
+/// Sizing fewer graphs than this takes less time than waking a thread.
+const LEAST_SIZED: usize = 512;
 
 /// The engine works on parts. A graph is one part, or under the core framework one for each core.
 #[derive(Clone, Debug)]
@@ -46,7 +48,7 @@ impl GraphSet {
         admit: impl Fn(&PreparedGraph) -> Result<(), Problem> + Sync,
     ) -> Result<Self> {
         let id = |index: usize| GraphId { index, name: graphs[index].name().map(str::to_owned), new };
-        let sizes = graphs.iter().map(|graph| prepared_bytes(spec, preparer, graph));
+        let sizes = graphs.par_iter().with_min_len(LEAST_SIZED).map(|graph| prepared_bytes(spec, preparer, graph));
         let largest = || (0..graphs.len()).max_by_key(|&index| prepared_bytes(spec, preparer, &graphs[index]));
         let _held = runtime
             .budget
@@ -174,8 +176,18 @@ impl GraphSet {
 
 fn prepared_bytes(spec: &KernelSpec, preparer: &Preparer, graph: &Graph) -> usize {
     let by_attribute = graph.arc_attributes.as_ref().filter(|_| spec.edge_kernel == Some(EdgeKernel::Linear));
-    let links = graph.targets.len() * by_attribute.map_or(1, |table| table.rows.ncols());
-    graph.vertex_count() * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions) + links * LINK_BYTES
+    let (vertices, arcs) =
+        if spec.core_framework { size_of_cores(graph) } else { (graph.vertex_count(), graph.targets.len()) };
+    let links = arcs * by_attribute.map_or(1, |table| table.rows.ncols());
+    vertices * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions) + links * LINK_BYTES
+}
+
+/// The vertices and the arcs of all the distinct cores together.
+fn size_of_cores(graph: &Graph) -> (usize, usize) {
+    let coreness = Simple::of(graph).coreness();
+    let levels = Vec::from_iter(BTreeSet::from_iter(&coreness));
+    let copies: Vec<usize> = coreness.iter().map(|own| levels.partition_point(|&level| level <= own)).collect();
+    (copies.iter().sum(), graph.arcs().map(|(u, v, _)| copies[u].min(copies[v])).sum())
 }
 
 /// The distinct c-cores for c = 0 up to the degeneracy, each with the number of levels that it is the core of.

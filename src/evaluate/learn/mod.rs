@@ -35,6 +35,17 @@ pub(super) struct Prediction {
     pub converged: bool,
 }
 
+/// The most that one fit on so many graphs takes.
+pub(super) fn fit_bytes(task: Task, fitted: usize) -> f64 {
+    let entry = match task {
+        // Its matrix in f32, and the triangular factor of Newton's method in f64.
+        Task::Classification => 8.0,
+        // Its system and the Cholesky factor, in f64.
+        Task::Regression => 16.0,
+    };
+    entry * (fitted as f64).powi(2)
+}
+
 impl Problem<'_> {
     /// One prediction for each C. They mean nothing if the monitor was cancelled.
     pub fn predict(self) -> Vec<Prediction> {
