@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 use std::sync::Arc;
 
+use crate::config::{KernelSpec, Solver};
 use crate::context::Context;
 use crate::error::{Error, GraphId, Result};
 use crate::prepare::{PreparedGraph, SelfKernel, UniqueGraph};
@@ -31,6 +32,23 @@ fn is_residue(context: Context<'_>, graph: &UniqueGraph, lambda: f64, own: &Self
     own.log2() <= log2_first_term(context, graph, lambda) + (ROUNDINGS * f64::EPSILON).log2()
 }
 
+/// Whether the first counted lengths cancel, each by itself: in a sum, the rounding of one would hide the next.
+/// For a series that starts late, the lengths up to `SHORT` stand for them.
+fn short_walks_cancel(context: Context<'_>, graph: &Arc<UniqueGraph>, solve: Solve<'_>) -> Result<bool> {
+    // The dense solvers sum all lengths.
+    let (series, spec) = (context.series, &KernelSpec { solver: Solver::Auto, ..context.spec.clone() });
+    let last = series.max_length.unwrap_or(usize::MAX);
+    let counted = (series.min_length..=last).filter(|&length| series.weight(length) != 0.0);
+    let lengths = if series.min_length < SHORT { counted.take(3).collect() } else { vec![SHORT - 1, SHORT] };
+    for length in lengths {
+        let context = Context { series: &series.between(length, length), spec, ..context };
+        if !is_residue(context, graph, series.lambdas[0], &solve(context, graph)?[0]) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Sets the values whose terms cancel exactly to 0, as the Laplacian's do from an even start, and refuses those that
 /// keep too few digits. Where a value is small beside its terms, solving again with perturbed weights shows which.
 pub(super) fn settle(
@@ -53,23 +71,17 @@ pub(super) fn settle(
     }
     let prepared = Arc::new(PreparedGraph::new(graph.operator().perturbed(PERTURBATION), context.similarity()));
     let perturbed = solve(context, &Arc::new(UniqueGraph { prepared, ..graph.with_radius(graph.radius) }))?;
-    let shortest = series.min_length.min(SHORT - 1);
-    let (short_series, mut short_walks) = (series.between(shortest, shortest + 1), None);
-    let short_context = Context { series: &short_series, ..context };
+    let mut all_cancel = None;
     for (index, (own, other)) in all.iter_mut().zip(perturbed).enumerate() {
         let lambda = series.lambdas[index];
         let change = (own.total - other.total * (2.0 * (other.shift - own.shift)).exp2()).abs();
         if NOISE_SHARE * change <= tolerance * own.total || own.total == 0.0 && change == 0.0 {
             continue;
         }
-        let mut vanishes = series.min_length <= SHORT && is_residue(context, graph, lambda, own);
-        if !vanishes {
-            if short_walks.is_none() {
-                short_walks = Some(solve(short_context, graph)?);
-            }
-            vanishes = short_walks.iter().all(|short| is_residue(short_context, graph, lambda, &short[index]));
+        if all_cancel.is_none() {
+            all_cancel = Some(short_walks_cancel(context, graph, solve)?);
         }
-        if !vanishes || change < NOISE_SHARE * own.total {
+        if all_cancel != Some(true) || change < NOISE_SHARE * own.total {
             let attainable = 10f64.powf((change / own.total.max(0.0)).log10().ceil());
             return Err(Error::TermsCancel { lambda, tolerance, attainable, graph: id() });
         }

@@ -21,6 +21,10 @@ const SMALL: usize = 256;
 const LARGE: usize = 2048;
 /// A pseudo-random vector of ±1 to ±2 has at least this component along a given one, in all but one case in a million.
 const LEAST_COMPONENT: f64 = 1e-6;
+/// One search resolves a radius to a fixed share of its bound. Below this share, it starts again from the new bound…
+const RESOLVED: f64 = 1e-3;
+/// …until the root is this far below the norm of the links, whose products must stay in range when divided by it.
+const SMALLEST_ROOT: f64 = 1e-60;
 
 #[derive(Clone, Copy)]
 pub(super) struct Enclosure {
@@ -82,7 +86,19 @@ pub(super) fn enclose(
     match (general, until) {
         (true, &Until::Known { precision, .. }) => by_powers(context, solver, graph, floor, Some(precision), &enough),
         (true, _) => by_powers(context, solver, graph, floor, None, &enough),
-        (false, _) => by_lanczos(context, solver, graph, &enough),
+        (false, _) => {
+            let found = by_lanczos(context, solver, graph, &enough)?;
+            // The norm knows nothing of T, which linear features can make tiny or 0 wherever there are edges.
+            let is_unresolved =
+                (SMALLEST_ROOT * graph.prepared.norm_bound..RESOLVED.sqrt() * root).contains(&found.bound.root);
+            let is_zero = [Scalar::Odd, Scalar::Even]
+                .iter()
+                .all(|&scalar| solver.krylov.steps() > 0 && solver.krylov.get(1, scalar)[0] == 0.0);
+            match is_unresolved && !(is_zero && matches!(until, Until::Known { .. })) {
+                true => enclose(context, solver, &Arc::new(graph.with_radius(found.bound)), floor, until),
+                false => Ok(found),
+            }
+        }
     }
 }
 
@@ -150,7 +166,7 @@ fn by_powers(
     let (operator, unit, alone) = (graph.operator(), graph.radius.root, runs_alone(context, graph));
     // Walks that end have ended by half of this: they cannot outlast the vertices, or the chains outside all cycles.
     let first_estimate = if graph.len() <= SMALL { 2 * graph.len() + 16 } else { 2 * longest_chain(operator) + 24 };
-    let (mut lower, mut upper, mut steady, mut certified) = (0.0, unit, false, 0);
+    let (mut lower, mut latest, mut upper, mut steady, mut certified) = (0.0, 0.0, unit, false, 0);
     // For each k, the logarithm of the root of the k-th power's norm.
     let mut logs = Vec::new();
     let proceed = &mut |krylov: &KrylovScalars| {
@@ -160,11 +176,18 @@ fn by_powers(
         if steps > 0 && (logs[steps] / steps as f64).exp() < upper {
             (upper, certified) = ((logs[steps] / steps as f64).exp(), steps);
         }
-        let estimate = |steps: usize| ((logs[steps] - logs[steps / 2]) / (steps - steps / 2) as f64).exp();
+        if square == 0.0 && steps == 0 {
+            upper = 0.0;
+        }
+        let growth = |from: usize, to: usize| (logs[to] - logs[from]) / (to - from) as f64;
+        let estimate = |steps: usize| growth(steps / 2, steps).exp();
         if steps >= first_estimate && square > 0.0 {
-            lower = estimate(steps);
+            // Around a cycle of unequal weights the growth swings. One of these spans is a whole number of turns.
+            let starts = steps / 2 - graph.len().min(steps / 4)..=steps / 2;
+            (latest, lower) =
+                (estimate(steps), starts.map(|from| growth(from, steps)).fold(f64::INFINITY, f64::min).exp());
             let is_steady = |precision: f64| {
-                (estimate(steps * 3 / 4) / lower - 1.0).abs() <= precision.max(GENERAL_PRECISION / 4.0)
+                (estimate(steps * 3 / 4) / latest - 1.0).abs() <= precision.max(GENERAL_PRECISION / 4.0)
             };
             steady = graph.len() > SMALL && precision.is_some_and(is_steady);
         }
@@ -197,7 +220,7 @@ fn by_powers(
     Ok(Enclosure {
         // Where it can be had, only a certified bound is safe to name.
         root: if steady {
-            upper.min(lower * (1.0 + GENERAL_PRECISION))
+            upper.min(latest * (1.0 + GENERAL_PRECISION))
         } else if lower > 0.0 {
             upper
         } else {

@@ -8,7 +8,7 @@ use crate::config::{Device, Runtime};
 use crate::context::Context;
 use crate::error::{Error, GraphId, Result};
 use crate::limits::MAX_PAIR_VERTICES;
-use crate::plan::{Method, expect_pair_size, rounding};
+use crate::plan::{MAX_SINGLE_STEPS, Method, expect_pair_size, rounding};
 use crate::prepare::{Form, GraphSet, Precision, SelfKernel, UniqueGraph};
 use crate::routes::{GraphBlock, Pairs, closed_form};
 use crate::solve::{PairSolver, Purpose, map_with_solvers, shift_for};
@@ -17,6 +17,10 @@ use crate::solve::{PairSolver, Purpose, map_with_solvers, shift_for};
 const SMALLEST_LAMBDA_RHO: f64 = 1e-250;
 /// f32 takes masks below 1e-30 for zero. A term of this size, beside the largest, keeps all its digits above that.
 const FAINTEST_IN_F32: f64 = 1e-20;
+/// The links are divided by the root. With a root this far below their norm, their products could overflow f32.
+const SMALLEST_ROOT_IN_F32: f64 = 1e-6;
+/// A graph that takes more steps with itself would use up those of f32 in an entry, which needs a few less.
+const MOST_STEPS_FOR_F32: usize = MAX_SINGLE_STEPS + 4;
 
 /// Computes what is missing for some graphs, and fails if one cannot be had.
 pub(crate) fn require(context: Context<'_>, set: &GraphSet, graphs: &[usize]) -> Result<()> {
@@ -97,7 +101,7 @@ fn compute(
         let solve = &mut |context: Context<'_>, graph: &Arc<UniqueGraph>| solve(context, solver, graph, id);
         cancellation::settle(Context { runtime: &runtime, ..context }, graph, &mut all, solve, id)?;
     }
-    let has_faint_terms = has_faint_terms(context, graph);
+    let has_faint_terms = has_faint_terms(context, graph) || root < SMALLEST_ROOT_IN_F32 * graph.prepared.norm_bound;
     for (own, &lambda) in all.iter_mut().zip(&series.lambdas) {
         finish(own);
         // A signed value below half of its first step's bound has lost a digit, and f32 has none to spare.
@@ -106,7 +110,7 @@ fn compute(
         let cancels = graph.operator().signed && own.log2() + 1.0 < first_step;
         let has_faint_walks =
             own.walks > 0.0 && own.walks.log2() + 2.0 * own.shift < first_step + FAINTEST_IN_F32.log2();
-        own.needs_f64 = has_faint_terms || cancels || has_faint_walks && series.min_length <= 1;
+        own.needs_f64 |= has_faint_terms || cancels || has_faint_walks && series.min_length <= 1;
         // Unnormalised vectors are not shifted, and would leave the range with the value.
         let leaves_range = !context.spec.normalize && (own.overflows() || own.shift < 0.0);
         own.terms = own.terms.filter(|_| !leaves_range || graph.len() > MAX_PAIR_VERTICES && !own.overflows());
@@ -154,6 +158,7 @@ pub(super) fn by_method(
         shift: solver.criteria.check.shift(lambda, 0) / 2.0,
         walks: solver.criteria.check.walks(lambda)[0],
         total: solver.criteria.value(lambda, 0),
+        needs_f64: solver.krylov.steps() > MOST_STEPS_FOR_F32,
         ..SelfKernel::default()
     };
     Ok((0..context.series.lambdas.len()).map(at).collect())
@@ -162,7 +167,7 @@ pub(super) fn by_method(
 fn finish(own: &mut SelfKernel) {
     own.vanishes = own.total <= 0.0;
     own.shift = if own.vanishes { 0.0 } else { own.shift };
-    own.walks_root = own.walks.max(0.0).sqrt();
+    own.walks_root = (own.walks.max(0.0) + SelfKernel::UNRESOLVED_WALKS * own.total.max(0.0)).sqrt();
     own.total_root = own.total.max(0.0).sqrt();
     own.normaliser = if own.vanishes { 0.0 } else { 1.0 / own.total_root };
 }

@@ -3,7 +3,7 @@
 use super::iteration::{Iteration, lanczos_applies, powers_in_f64};
 use crate::config::{Device, Route, Solver};
 use crate::context::Context;
-use crate::prepare::Precision;
+use crate::prepare::{Form, Precision};
 use crate::routes::{Cost, Pairs, cartesian, dense, packed, reference, sparse};
 use crate::series::Recurrence;
 
@@ -108,11 +108,15 @@ impl Method {
         }
     }
 
-    /// The next more careful way, after this one has got stuck: from f32 to f64, and from powers to Lanczos.
+    /// The next more careful way, after this one has got stuck: from f32 to f64, and from moments to Lanczos.
+    /// For p ≠ q it is Lanczos that loses digits, and the plain series that keeps them.
     pub fn escalate(self, context: Context<'_>, pairs: Pairs<'_>) -> Option<Self> {
-        let can_orthogonalise = self.recurrence != Recurrence::Lanczos && lanczos_applies(context, pairs.form());
+        let (is_lanczos, form) = (self.recurrence == Recurrence::Lanczos, pairs.form());
+        let can_orthogonalise = !is_lanczos && form == Form::Symmetric && lanczos_applies(context, form);
         match (self.precision, self.route) {
             (Precision::Single, _) => Some(Self::choose(context, pairs, true)),
+            (_, Route::Dense) => None,
+            _ if is_lanczos && form == Form::UnequalEnds => Some(Self { recurrence: Recurrence::ScaledPowers, ..self }),
             (_, Route::Packed | Route::Sparse) if can_orthogonalise => {
                 Some(Self::packed_or_sparse(context, pairs, self.steps, false, Recurrence::Lanczos))
             }
@@ -120,13 +124,14 @@ impl Method {
         }
     }
 
-    /// What its route estimates for so many steps, if it is packed or sparse.
+    /// What its route estimates for so many steps, if it is packed, sparse or the reference.
     pub fn cost(self, context: Context<'_>, pairs: Pairs<'_>, steps: usize) -> Option<Cost> {
         match self.route {
             Route::Packed => {
                 Some(packed::estimate(context.similarity(), pairs, steps, (self.precision, self.recurrence)))
             }
             Route::Sparse => sparse::estimate(context.similarity(), pairs, steps),
+            Route::Reference => Some(reference::estimate(&pairs.get(0).0.source, &pairs.get(0).1.source)),
             _ => None,
         }
     }

@@ -52,13 +52,16 @@ pub(crate) struct SelfKernel {
     pub normaliser: f64,
     /// Whether its terms cancel exactly. Every entry of the graph is then 0, whatever rounding leaves of it.
     pub vanishes: bool,
-    /// Whether cancellation or faint terms would cost f32 the digits that the promise asks for.
+    /// Whether cancellation or faint terms would cost f32 the digits that the promise asks for, or it has too few steps.
     pub needs_f64: bool,
     /// The terms that the closed form needs, where it serves.
     pub terms: Option<usize>,
 }
 
 impl SelfKernel {
+    /// The walks are known to within this share of the total, whose root is f64's rounding.
+    pub const UNRESOLVED_WALKS: f64 = f64::EPSILON * f64::EPSILON;
+
     /// The base-2 logarithm of the value itself.
     pub fn log2(&self) -> f64 {
         self.total.max(0.0).log2() + 2.0 * self.shift

@@ -14,6 +14,9 @@ const MAGNIFICATION: f64 = 2.6;
 /// How far rounding may put a node of Gauss's rule outside ±ρ, as a share of ρ.
 const OVERSHOOT: f64 = 0.01;
 
+/// Roundings that each Lanczos vector carries, as a share of its norm.
+const VECTOR_ROUNDINGS: f64 = 4.0;
+
 /// What step k + 1 adds to the Jacobi matrix.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Level {
@@ -122,11 +125,15 @@ pub(super) fn symmetric(jacobi: &Jacobi, estimate: &mut Estimate) {
 }
 
 /// p ≠ q, under Lanczos's recurrence: the error is at most ‖p‖ ‖residual‖ / (1 − λρ).
+///
+/// The vectors' entries cancel, so rounding is a share of ‖p‖ ‖q‖ however small the sum is. Where the walks start at
+/// vertices that few of them leave, that is too much, and the pair is given up.
 #[inline(always)]
 pub(super) fn unequal_ends(krylov: &KrylovScalars, first: usize, start_norm: Lanes, estimate: &mut Estimate) {
     let (x, leverage) = (estimate.x, start_norm / (ONE - estimate.s));
     let mut norm = krylov.lanes(0, Scalar::Even, first).sqrt();
     let (mut walk, mut residual, mut direction, mut multiplier) = (ZERO, norm, ZERO, ZERO);
+    let noise = all(VECTOR_ROUNDINGS * estimate.tolerances.roundoff) * estimate.s * leverage * norm;
     for k in 0..krylov.steps() {
         let diagonal = krylov.lanes(k + 1, Scalar::Odd, first);
         let inverse_pivot = ONE / (ONE - x * diagonal - multiplier * x * norm);
@@ -136,9 +143,11 @@ pub(super) fn unequal_ends(krylov: &KrylovScalars, first: usize, start_norm: Lan
         norm = krylov.lanes(k + 1, Scalar::Even, first).sqrt();
         multiplier = x * norm * inverse_pivot;
         residual = residual * multiplier;
-        if estimate.offer(walk, residual.abs() * leverage, ZERO) {
+        if estimate.offer(walk, residual.abs() * leverage, noise) {
             return;
         }
     }
-    estimate.hopeful = walk.is_finite();
+    let largest = estimate.magnitude_at((walk.abs() + residual.abs() * leverage) * estimate.scale);
+    let room = all(0.5 * (estimate.tolerances.total - estimate.tolerances.rounding)) * largest;
+    estimate.hopeful = walk.is_finite() & (noise * estimate.scale).at_most(room);
 }

@@ -119,7 +119,10 @@ impl ConvergenceCheck {
 
     /// The largest error bound among the settled pairs, as a fraction of the promise's scale.
     pub fn largest_bound(&self) -> f64 {
-        self.largest_bound.0.into_iter().fold(0.0, f64::max) + self.tolerances.rounding
+        let (Tolerances { total, rounding, .. }, largest) =
+            (self.tolerances, self.largest_bound.0.into_iter().fold(0.0, f64::max));
+        // That scale is made of estimates too, and may be too large by as much as they are.
+        (largest * (1.0 + total)).min(total - rounding).max(largest) + rounding
     }
 
     /// Checks the pairs that are not settled yet, up to the first that still is not.

@@ -16,6 +16,8 @@ const TRUNCATION_SHARE: f64 = 0.5;
 const STRICT_TRUNCATION_SHARE: f64 = 1.0 / 16.0;
 /// Stands for a Cauchy–Schwarz bound that says nothing, and still makes finite products with the tolerance.
 const NO_CEILING: f64 = 1e300;
+/// A shift that makes any sum 0. It is for terms that cancel exactly, whose rounding alone could overflow.
+const OUT_OF_SIGHT: f64 = 1e9;
 
 /// What a solve is for, which sets how close it must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,9 +97,10 @@ impl Criteria {
         // Signed and normalised entries are measured against the two self-kernels alone.
         let has_own_size = purpose == Purpose::SelfKernel || !(signed || spec.normalize);
         let is_walks_alone = purpose == Purpose::SelfKernel && !signed;
+        // The promise allows f64's rounding of the result. A self-kernel's walks bound entries by their root.
+        let unresolved = if is_walks_alone { SelfKernel::UNRESOLVED_WALKS } else { f64::EPSILON };
         for (pair, length_0) in self.length_0.iter().enumerate() {
-            // The promise allows f64's rounding of the result.
-            self.check.goal(Goal::Slack)[pair] = length_0.abs() * (f64::EPSILON / series.tolerance);
+            self.check.goal(Goal::Slack)[pair] = length_0.abs() * (unresolved / series.tolerance);
             self.check.goal(Goal::Floor)[pair] = match has_own_size {
                 true if is_walks_alone => 0.0,
                 true => length_0.abs(),
@@ -157,6 +160,7 @@ impl Criteria {
             );
         }
         for (pair, (a, b)) in pairs.iter().enumerate() {
+            let cancels = [a, b].iter().any(|graph| graph.operator().signed && graph.self_kernels()[lambda].vanishes);
             let (a, b) = (&a.self_kernels()[lambda], &b.self_kernels()[lambda]);
             // Only a normalised entry may stay shifted.
             let (kept, undone) =
@@ -164,8 +168,8 @@ impl Criteria {
             let ceiling =
                 if a.vanishes || b.vanishes { NO_CEILING } else { times_power_of_two(root(a) * root(b), undone) };
             check.ceilings(lambda)[pair] = ceiling.min(NO_CEILING);
-            if a.shift != 0.0 || b.shift != 0.0 {
-                check.shifts(lambda)[pair] = kept;
+            if cancels || a.shift != 0.0 || b.shift != 0.0 {
+                check.shifts(lambda)[pair] = if cancels { OUT_OF_SIGHT } else { kept };
             }
         }
     }

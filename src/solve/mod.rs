@@ -3,6 +3,8 @@
 mod criteria;
 mod parallel;
 mod solver;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use criteria::{Purpose, log_growth, shift_for};
 pub(crate) use parallel::map_with_solvers;

@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::error::{Error, GraphId};
 use crate::limits::MAX_STEPS;
 use crate::memory::{Held, Shortage};
+use crate::message::message;
 use crate::plan::{MAX_SINGLE_STEPS, Method};
 use crate::prepare::{Form, Precision, UniqueGraph};
 use crate::routes::packed::Packed;
@@ -30,6 +31,7 @@ pub(crate) enum Failure {
     OutOfMemory(Shortage),
     Stuck { pair: usize, lambda: usize },
     OutOfSteps { pair: usize, lambda: usize },
+    DenseOverflow { lambda: usize },
     Inconsistent { pair: usize },
 }
 
@@ -64,6 +66,11 @@ impl Failure {
                     false => Error::Stalled { lambda, graph },
                 }
             }
+            Self::DenseOverflow { .. } if context.spec.normalize => Error::UnsuitableGraph {
+                graph: faster_growing(0),
+                problem: message!["has values that overflow f64 under ", context.spec.solver, ". Use ", Solver::Auto],
+            },
+            Self::DenseOverflow { lambda } => Error::Overflow { lambda: lambdas[lambda], graph: faster_growing(0) },
             Self::OutOfSteps { pair, lambda } => {
                 Error::NotConverged { lambda: lambdas[lambda], steps: MAX_STEPS, graph: faster_growing(pair) }
             }
@@ -252,7 +259,7 @@ impl PairSolver {
                 _ => shifted(dense::direct(context, pair, lambda)),
             } * scale;
             if !walks.is_finite() {
-                return Err(Failure::Stuck { pair: 0, lambda: index });
+                return Err(Failure::DenseOverflow { lambda: index });
             }
             self.criteria.check.accept(index, 0, walks);
         }
