@@ -45,6 +45,19 @@ def test_other_threads_run_and_ctrl_c_ends_the_work():
     assert run(script).stdout == "(20, 20)\n"
 
 
+def test_ctrl_c_ends_the_work_inside_one_large_pair():
+    script = """
+        # This one pair would take hours.
+        path = sk.Graph(3000, [(v, v + 1) for v in range(2999)])
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            sk.gram([path], lam=0.1, min_length=100_000, max_length=100_000, normalize=True, threads=1)
+        except KeyboardInterrupt:
+            print(sk.gram(small, threads=1).shape)
+    """
+    assert run(script).stdout == "(20, 20)\n"
+
+
 def test_progress_is_reported_and_its_exception_cancels():
     script = """
         seen = []

@@ -4,7 +4,10 @@
 
 mod evaluate;
 mod flags;
+#[cfg(target_os = "linux")]
+mod memory;
 mod partial;
+mod values;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -165,6 +165,11 @@ pub struct Expected {
 }
 
 impl Expected {
+    /// The same with a share of the tolerance, given what is `left` at a tolerance of 0.
+    pub fn tightened(&self, left: &Self, share: f64) -> Self {
+        Self { values: self.values.clone(), allowed: &left.allowed + (&self.allowed - &left.allowed) * share }
+    }
+
     #[track_caller]
     pub fn assert_holds(&self, found: ArrayView2<'_, f64>, what: &dyn std::fmt::Debug) {
         assert_eq!(found.dim(), self.values.dim());

@@ -1,14 +1,18 @@
 //! The library, from outside. `kronecker` is the definition that everything is held to.
 
+mod cancelling;
 mod devices;
 mod examples;
 mod extremes;
+mod faint;
 #[cfg(feature = "gpu")]
 mod faults;
 mod features;
 mod kronecker;
+mod memory;
 #[cfg(feature = "formats")]
 mod models;
+mod pipelines;
 mod properties;
 mod random;
 #[cfg(feature = "formats")]
@@ -16,4 +20,6 @@ mod real_data;
 mod refusals;
 mod requests;
 mod routes;
+#[cfg(feature = "formats")]
+mod values;
 mod vertices;

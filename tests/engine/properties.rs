@@ -4,9 +4,11 @@ use approx::assert_abs_diff_eq;
 use fastrand::Rng;
 use ndarray::{Array2, ArrayView2, Axis, s};
 use proptest::prelude::*;
-use susan_kernel::{Device, Error, Graph, InstructionSet, KernelBuilder, Route, Solver, Verify};
+use susan_kernel::{
+    Computed, Device, Error, Graph, InstructionSet, KernelBuilder, Route, RouteUse, Solver, Verify, VertexKernel,
+};
 
-use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, tuned};
+use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, routes, tuned};
 use crate::kronecker::{Definition, Dense};
 use crate::random::{self, Style, cases};
 
@@ -31,58 +33,87 @@ fn with_lambda(rng: &mut Rng, kernel: &Definition, graphs: &[Graph], signed: boo
     })
 }
 
-fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style: fn(&mut Rng) -> Style) {
+/// The kernel in every way that it can be computed, each with the route that this forces, if any.
+fn ways(rng: &mut Rng, builder: &KernelBuilder) -> Vec<(KernelBuilder, Option<Route>)> {
+    let (cpu, portable) = (on_cpu(builder), [InstructionSet::Portable, InstructionSet::PortableWide][rng.usize(0..2)]);
+    let mut ways = vec![(cpu.clone(), None), (builder.clone().device(Device::Reference), Some(Route::Reference))];
+    for (route, instruction_set) in
+        [(Route::Sparse, InstructionSet::Best), (Route::Words, InstructionSet::Best), (Route::Packed, portable)]
+    {
+        let tuning = tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(route), instruction_set));
+        ways.push((cpu.clone().tuning(tuning), Some(route)));
+    }
+    let stored = (rng.u8(0..4) == 0).then_some(Some(Route::GpuStorage));
+    for (route, safeguards) in [None].into_iter().chain(stored).flat_map(|route| [(route, false), (route, true)]) {
+        let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (route, safeguards));
+        ways.extend(on_gpu(builder).map(|gpu| (gpu.tuning(tuning), route.or(Some(Route::GpuResident)))));
+    }
+    let iterative = [Solver::ConjugateGradients, Solver::Taylor, Solver::FixedPoint].map(|solver| (solver, None));
+    let dense = [Solver::Spectral, Solver::Sylvester, Solver::Direct].map(|solver| (solver, Some(Route::Dense)));
+    let by_solver = iterative.into_iter().chain(dense).map(|(solver, route)| (cpu.clone().solver(solver), route));
+    ways.extend(by_solver.filter(|(builder, _)| builder.clone().build().is_ok()));
+    ways
+}
+
+/// Whether some pairs went where forcing a route must send them.
+fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
+    let has_features = matches!(kernel.vertex_kernel, Some(VertexKernel::Linear | VertexKernel::Rbf(_)));
+    match forced {
+        // The shaders have only f32.
+        Route::GpuResident | Route::GpuStorage => used.route == forced || used.f64,
+        Route::Reference | Route::Dense => used.route == forced,
+        _ if kernel.cartesian => used.route == Route::Cartesian,
+        Route::Sparse if has_features => used.route == Route::Packed,
+        // Words leave the pairs that they are too short for.
+        Route::Words => [Route::Words, Route::Packed, Route::Sparse].contains(&used.route),
+        _ => used.route == forced,
+    }
+}
+
+/// Returns the routes that were taken.
+fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style: fn(&mut Rng) -> Style) -> Vec<Route> {
     let rng = &mut Rng::with_seed(seed);
     let (kernel, style) = (kernel(rng), style(rng));
     let dense = random::graphs(rng, 3, 6, style);
-    let graphs = to_graphs(&dense);
-    let Some((builder, lambda)) = with_lambda(rng, &kernel, &graphs, kernel.is_signed(&dense)) else { return };
+    let (graphs, mut taken) = (to_graphs(&dense), Vec::new());
+    let Some((builder, lambda)) = with_lambda(rng, &kernel, &graphs, kernel.is_signed(&dense)) else { return taken };
     let expected = kernel.expected(&dense, lambda);
-    let forced = |route, instruction_set| {
-        tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(route), instruction_set))
-    };
-    let mut builders = on_every_device(&builder);
-    builders.extend(
-        [Route::Sparse, Route::Words].map(|route| on_cpu(&builder).tuning(forced(route, InstructionSet::Best))),
-    );
-    builders.push(
-        on_cpu(&builder)
-            .tuning(forced(Route::Packed, [InstructionSet::Portable, InstructionSet::PortableWide][rng.usize(0..2)])),
-    );
-    builders.extend(
-        on_gpu(&builder)
-            .filter(|_| rng.u8(0..4) == 0)
-            .map(|gpu| gpu.tuning(forced(Route::GpuStorage, InstructionSet::Best))),
-    );
-    let solvers = [
-        Solver::ConjugateGradients,
-        Solver::Taylor,
-        Solver::FixedPoint,
-        Solver::Spectral,
-        Solver::Sylvester,
-        Solver::Direct,
-    ];
-    builders.extend(
-        solvers
-            .map(|solver| on_cpu(&builder).solver(solver))
-            .into_iter()
-            .filter(|builder| builder.clone().build().is_ok()),
-    );
-    for (index, builder) in builders.into_iter().enumerate() {
+    let rounding = Definition { tolerance: 0.0, ..kernel.clone() }.expected(&dense, lambda);
+    for (index, (builder, forced)) in ways(rng, &builder).into_iter().enumerate() {
         match builder.build().unwrap().fit(&graphs).and_then(|fitted| fitted.gram()) {
-            Ok(gram) => {
-                expected.assert_holds(gram.values.view(), &(&kernel, style, &gram.report));
-                assert_unrepaired(&gram.report);
-                assert_eq!(gram.values, gram.values.t());
+            Ok(Computed { values, report, .. }) => {
+                // The bound is at most the tolerance, so this holds the values to both.
+                let what = (&kernel, style, &report);
+                assert_unrepaired(&report);
+                expected.tightened(&rounding, report.error_bound / kernel.tolerance).assert_holds(values.view(), &what);
+                assert_eq!(values, values.t());
+                let is_obeyed = |forced| report.routes.iter().all(|used| obeys(used, forced, &kernel));
+                assert!(forced.is_none_or(is_obeyed), "{forced:?} was forced: {what:?}");
+                taken.extend(routes(&report));
             }
             Err(Error::UnsuitableGraph { problem, .. }) if problem.contains("not symmetric") => {}
             Err(error) => panic!("{error}\n{kernel:?} {style:?} at {lambda}, setting {index}"),
         }
     }
+    taken
+}
+
+/// Some routes may leave pairs to others, and must not leave them all.
+#[test]
+fn the_random_cases_reach_every_route() {
+    let taken: Vec<Route> =
+        (0..30).flat_map(|seed| assert_equals_definition(seed, random::core_kernel, |_| Style::default())).collect();
+    let on_cpu = [Route::ClosedForm, Route::Words, Route::Packed, Route::Sparse, Route::Dense, Route::Reference];
+    let on_gpu = on_gpu(&KernelBuilder::default()).map(|_| [Route::GpuResident, Route::GpuStorage]);
+    for route in on_cpu.into_iter().chain(on_gpu.into_iter().flatten()) {
+        assert!(taken.iter().filter(|&&other| other == route).count() >= 3, "{route}");
+    }
 }
 
 fn gram_of(builder: &KernelBuilder, graphs: &[Graph]) -> Array2<f64> {
-    builder.clone().build().unwrap().fit(graphs).unwrap().gram().unwrap().values
+    let gram = builder.clone().build().unwrap().fit(graphs).unwrap().gram().unwrap();
+    assert_unrepaired(&gram.report);
+    gram.values
 }
 
 /// Two results that each keep the promise differ by at most twice the tolerance.
@@ -101,7 +132,8 @@ fn setting(seed: u64) -> (Rng, Definition, KernelBuilder, Vec<Dense>) {
     let builder = on_gpu(&kernel.builder()).filter(|_| rng.bool()).unwrap_or_else(|| on_cpu(&kernel.builder()));
     let style = Style { weighted: rng.bool(), ..Style::default() };
     let graphs = random::graphs(&mut rng, 12, 14, style);
-    (rng, kernel, builder.tuning(tuned(|tuning| tuning.strip_vertices = 32)), graphs)
+    let tuning = tuned(|tuning| (tuning.strip_vertices, tuning.shader_safeguards) = (32, rng.bool()));
+    (rng, kernel, builder.tuning(tuning), graphs)
 }
 
 proptest! {
@@ -221,7 +253,8 @@ proptest! {
         let graphs = to_graphs(&dense);
         let xs: Vec<_> = graphs.windows(2).map(|pair| Array2::from_shape_fn((pair[0].vertex_count(), pair[1].vertex_count()), |_| rng.f64() - 0.5)).collect();
         let batch: Vec<_> = graphs.windows(2).zip(&xs).map(|(pair, x)| (&pair[0], &pair[1], x.view())).collect();
-        for builder in on_every_device(&kernel.builder()) {
+        let guarded = on_gpu(&kernel.builder().tuning(tuned(|tuning| tuning.shader_safeguards = true)));
+        for builder in on_every_device(&kernel.builder()).into_iter().chain(guarded) {
             let products = builder.build().unwrap().banded_products(&batch).unwrap();
             for ((pair, x), product) in dense.windows(2).zip(&xs).zip(products) {
                 let w = kernel.system(&pair[0], &pair[1]).0;
