@@ -13,7 +13,7 @@ use std::time::Instant;
 use clap::Parser;
 use serde_json::json;
 use susan_kernel::formats::{self, ReadOptions};
-use susan_kernel::{Route, Tuning};
+use susan_kernel::{Graph, Route, Tuning};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -32,6 +32,12 @@ struct Arguments {
     /// Time explicit features of this error instead
     #[arg(long)]
     features: Option<f64>,
+    /// Also time the matrix with its stack of derivatives, with their weighted sum, or with the vertices' shares
+    #[arg(long, value_parser = ["stack", "weighted", "shares"])]
+    also: Option<String>,
+    /// Label the edges of a set that has no edge labels, by whether they end a chain and join equal vertex labels
+    #[arg(long)]
+    label_edges: bool,
     /// Repeat for this long, and report the median
     #[arg(long, default_value_t = 0.5)]
     seconds: f64,
@@ -68,6 +74,15 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
     values.get(values.len().saturating_sub(1) / 2).copied()
 }
 
+fn with_edge_labels(graph: &Graph) -> Result<Graph, Failure> {
+    let (labels, mut degrees) = (graph.labels().ok_or("--label-edges needs vertex labels")?, vec![0; graph.vertex_count()]);
+    let edges: Vec<_> = graph.edges().map(|(u, v, _)| (u, v)).collect();
+    edges.iter().flat_map(|&(u, v)| [u, v]).for_each(|v| degrees[v] += 1);
+    let label = |&(u, v): &(usize, usize)| i64::from(degrees[u].min(degrees[v]) == 1) + 2 * i64::from(labels.row(u) == labels.row(v));
+    let builder = Graph::builder(graph.vertex_count(), edges.clone()).edge_labels(edges.iter().map(label));
+    Ok(builder.build()?.with_label_columns(labels.to_owned())?)
+}
+
 fn main() -> Result<(), Failure> {
     let arguments = Arguments::parse();
     let builder = arguments.kernel.builder()?;
@@ -80,6 +95,9 @@ fn main() -> Result<(), Failure> {
 
     if let Some(only) = &arguments.only {
         graphs = only.iter().map(|&index| graphs[index].clone()).collect();
+    }
+    if arguments.label_edges {
+        graphs = graphs.iter().map(with_edge_labels).collect::<Result<_, _>>()?;
     }
 
     let mut tuning = Tuning::default();
@@ -99,13 +117,21 @@ fn main() -> Result<(), Failure> {
         );
         return Ok(());
     }
-    let (began, mut fits, mut grams) = (Instant::now(), Vec::new(), Vec::new());
+    let (began, [mut fits, mut grams, mut others]) = (Instant::now(), <[Vec<f64>; 3]>::default());
     let (fitted, gram) = loop {
         let (fitted, fit_seconds) = timed(|| kernel.fit(&graphs));
         let fitted = fitted?;
         let (gram, gram_seconds) = timed(|| fitted.per_lambda().gram());
         fits.push(fit_seconds);
         grams.push(gram_seconds);
+        if let Some(also) = arguments.also.as_deref() {
+            let (done, seconds) = timed(|| match (also, kernel.fit(&graphs)?) {
+                ("stack", fitted) => fitted.gradient().map(drop),
+                ("weighted", fitted) => fitted.weighted_gradient(fitted.gram()?.values.view()).map(drop),
+                (_, fitted) => fitted.by_vertex().map(drop),
+            });
+            others.push(done.map(|()| seconds)?);
+        }
         if began.elapsed().as_secs_f64() >= arguments.seconds || gram.is_err() {
             break (fitted, gram?);
         }
@@ -120,6 +146,7 @@ fn main() -> Result<(), Failure> {
     let result = json!({
         "graphs": graphs.len(),
         "seconds": median(fits.iter().zip(&grams).map(|(fit, gram)| fit + gram).collect()),
+        "also_seconds": median(others),
         "load_seconds": load_seconds,
         "fit_seconds": median(fits),
         "gram_seconds": median(grams),

@@ -32,13 +32,17 @@ pub(super) struct ClassMatch {
 
 /// Copies the K · LANES rows of `from` that start at row `first` into columns of `to`. Both hold
 /// whole rows; `from` has those in `stored`, and the others are zero.
-#[inline(always)]
+// Inlining this into each of its callers gains nothing, and costs minutes of compiling.
+#[inline(never)]
 pub(super) fn transpose<S: Vectors, const K: usize>(
     s: S,
     (from, stored): (&[S::Vector], Range<usize>),
     first: usize,
     to: &mut [[S::Vector; K]],
 ) {
+    s.enable(
+#[inline(always)]
+|| {
     let from_width = to.len() / S::LANES;
     for k in 0..K {
         let row = first + k * S::LANES;
@@ -51,6 +55,8 @@ pub(super) fn transpose<S: Vectors, const K: usize>(
             to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
         }
     }
+},
+);
 }
 
 /// Fills `to` with the row of each slot's vertex. `from` holds the rows from `first` on, and the others are zero.

@@ -59,12 +59,12 @@ pub(super) struct Passes<'a, S: Vectors> {
 pub(super) fn fill_masks<S: Vectors>(layout: &Layout<'_, S>, masks: &mut [S::Vector], local: &mut Local) {
     let Layout { s, a, b, similarity, .. } = *layout;
     for (panel, span) in a.panels.iter().zip(layout.spans) {
-        with_width!(s, panel.vectors, K => {
-            let (width, all): (_, &mut [Masks<S::Vector, K>]) = (K * S::LANES, cast_slice_mut(&mut masks[span.masks.clone()]));
+        s.enable(#[inline(always)] || {
+            let (width, all) = (panel.vectors * S::LANES, cast_slice_mut::<_, S::Real>(&mut masks[span.masks.clone()]));
             let [starts, stops] = [START, STOP].map(|end| &end_weights(a, end)[panel.first..][..width]);
-            for (class, masks) in b.classes[span.classes.clone()].iter().zip(all) {
+            for (class, masks) in b.classes[span.classes.clone()].iter().zip(all.chunks_exact_mut(4 * width)) {
                 let values = similarities(similarity, (a, panel.first, width), (b, class), &mut local.evaluation);
-                let [mask, t, at_start, at_stop] = masks.each_mut().map(|row| &mut cast_slice_mut::<_, S::Real>(row)[..width]);
+                let [mask, t, at_start, at_stop] = masks.get_disjoint_mut([0, 1, 2, 3].map(|row| row * width..(row + 1) * width)).expect("a class has four rows");
                 // Subnormal numbers are slow.
                 let rounded = |value: f64| S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value });
                 for column in 0..width {
