@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, P
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use susan_kernel::formats;
+use susan_kernel::{Field, formats};
 
 use crate::keywords::spelled;
 use crate::options::Given;
@@ -14,7 +14,7 @@ use crate::{errors, run};
 
 #[pyclass(frozen, eq, from_py_object, module = "susan_kernel._native")]
 #[derive(Clone, PartialEq)]
-pub struct Graph(susan_kernel::Graph);
+pub struct Graph(pub susan_kernel::Graph);
 
 /// As the library takes them.
 pub fn unwrapped(graphs: Vec<Graph>) -> Vec<susan_kernel::Graph> {
@@ -23,6 +23,29 @@ pub fn unwrapped(graphs: Vec<Graph>) -> Vec<susan_kernel::Graph> {
 
 type Reals<'py> = Option<PyReadonlyArray1<'py, f64>>;
 type Rows<'py, T> = Option<PyReadonlyArray2<'py, T>>;
+
+#[derive(FromPyObject)]
+enum GivenField<'py> {
+    Labels(PyReadonlyArray2<'py, i64>),
+    Reals(PyReadonlyArray2<'py, f64>),
+    /// The labels of all lists, and the length of each.
+    Lists(Vec<i64>, Vec<usize>),
+}
+
+type Fields<'py> = Vec<(String, GivenField<'py>)>;
+
+impl From<GivenField<'_>> for Field {
+    fn from(given: GivenField<'_>) -> Self {
+        match given {
+            GivenField::Labels(rows) => Self::Labels(rows.to_owned_array()),
+            GivenField::Reals(rows) => Self::Reals(rows.to_owned_array()),
+            GivenField::Lists(labels, lengths) => {
+                let mut labels = labels.into_iter();
+                Self::Lists(lengths.into_iter().map(|length| labels.by_ref().take(length).collect()).collect())
+            }
+        }
+    }
+}
 
 #[pymethods]
 impl Graph {
@@ -35,6 +58,7 @@ impl Graph {
         name: Option<String>,
         edge_data: (Reals<'_>, Rows<'_, i64>, Rows<'_, f64>),
         vertex_data: (Rows<'_, i64>, Rows<'_, f64>, Option<Vec<i64>>, Reals<'_>, Reals<'_>),
+        fields: (Fields<'_>, Fields<'_>),
     ) -> PyResult<Self> {
         let ((weights, edge_labels, edge_attributes), (labels, attributes, custom, start, stop)) =
             (edge_data, vertex_data);
@@ -43,6 +67,9 @@ impl Graph {
         builder = weights.iter().fold(builder, |builder, weights| builder.weights(weights.as_array().to_vec()));
         builder = edge_labels.iter().fold(builder, |builder, rows| builder.edge_label_columns(rows.to_owned_array()));
         builder = edge_attributes.iter().fold(builder, |builder, rows| builder.edge_attributes(rows.to_owned_array()));
+        let (vertex_fields, edge_fields) = fields;
+        builder =
+            edge_fields.into_iter().fold(builder, |builder, (name, field)| builder.edge_field(name, field.into()));
         let build = || {
             let mut graph = match directed {
                 Some(directed) => builder.directed(directed).build()?,
@@ -52,6 +79,9 @@ impl Graph {
             graph = labels.iter().try_fold(graph, |graph, rows| graph.with_label_columns(rows.to_owned_array()))?;
             graph =
                 attributes.iter().try_fold(graph, |graph, rows| graph.with_vertex_attributes(rows.to_owned_array()))?;
+            graph = vertex_fields
+                .into_iter()
+                .try_fold(graph, |graph, (name, field)| graph.with_field(name, field.into()))?;
             graph = custom.into_iter().try_fold(graph, susan_kernel::Graph::with_custom_attribute)?;
             graph = start.iter().try_fold(graph, |graph, weights| graph.with_start(weights.as_array().to_vec()))?;
             stop.iter().try_fold(graph, |graph, weights| graph.with_stop(weights.as_array().to_vec()))
@@ -86,6 +116,23 @@ impl Graph {
 
     fn labels<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<i64>>> {
         self.0.labels().map(|rows| rows.to_pyarray(py))
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let fields = PyDict::new(py);
+        for (name, field) in self.0.fields() {
+            match field {
+                Field::Labels(rows) => fields.set_item(name, rows.to_pyarray(py)),
+                Field::Reals(rows) => fields.set_item(name, rows.to_pyarray(py)),
+                Field::Lists(lists) => fields.set_item(name, lists),
+                _ => Err(PyValueError::new_err(format!("the field {name:?} is of a kind that Python cannot show"))),
+            }?;
+        }
+        Ok(fields)
+    }
+
+    fn edge_field_names(&self) -> Vec<&str> {
+        self.0.edge_field_names().collect()
     }
 
     fn vertex_attributes<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {

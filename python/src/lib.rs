@@ -5,6 +5,7 @@ mod graph;
 mod keywords;
 mod model;
 mod options;
+mod parameters;
 mod run;
 
 use pyo3::prelude::*;
@@ -19,6 +20,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
     module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(parameters::field_names, module)?)?;
+    module.add_function(wrap_pyfunction!(parameters::parameters, module)?)?;
+    module.add_function(wrap_pyfunction!(parameters::with_parameters, module)?)?;
+    module.add_function(wrap_pyfunction!(parameters::spectral_radius, module)?)?;
     module.add_function(wrap_pyfunction!(graph::label_codes, module)?)?;
     module.add_function(wrap_pyfunction!(graph::read, module)?)
 }

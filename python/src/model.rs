@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayDyn, PyArrayMethods, PyReadonlyArray2};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rayon::ThreadPool;
 use susan_kernel::ndarray::{Array, Dimension};
-use susan_kernel::{Computed, Features, Fitted, Refusal, Report, formats};
+use susan_kernel::{Computed, Features, Fitted, Refusal, Report, Tiles, formats};
 
 use crate::errors;
 use crate::graph::{Graph, unwrapped};
 use crate::keywords::spelled;
 use crate::options::Given;
+use crate::parameters::{Described, described};
 use crate::run::{pool, run};
 
 #[pyclass(frozen, module = "susan_kernel._native")]
@@ -38,6 +39,7 @@ impl Drop for Model {
 type Outcome<'py> = (Bound<'py, PyArrayDyn<f64>>, String, Vec<String>, Vec<PyErr>);
 /// With each row's bound.
 type Mapped<'py> = (Outcome<'py>, Bound<'py, PyArray1<f64>>);
+type Span = (usize, usize);
 type Show<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// The array takes over the values' memory. `first` is the number that the first graph has for the user.
@@ -68,19 +70,37 @@ impl Model {
         Self { model: Arc::new(model), pool, process: std::process::id() }
     }
 
+    fn fitted(&self) -> PyResult<&Fitted> {
+        match &*self.model {
+            formats::Model::Kernel(fitted) => Ok(fitted),
+            _ => Err(PyTypeError::new_err("not a kernel")),
+        }
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        progress: Show<'_, '_>,
+        ask: impl FnOnce(Fitted) -> susan_kernel::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let fitted = self.fitted()?.clone();
+        run(py, &self.pool, progress, move |monitor| ask(fitted.with_monitor(monitor)))?.map_err(errors::of_kernel)
+    }
+
     fn request<'py, D: Dimension + 'static>(
         &self,
         py: Python<'py>,
         progress: Show<'_, '_>,
         ask: impl FnOnce(Fitted) -> susan_kernel::Result<Computed<D>> + Send + 'static,
     ) -> PyResult<Outcome<'py>> {
-        let formats::Model::Kernel(fitted) = (*self.model).clone() else {
-            return Err(PyTypeError::new_err("not a kernel"));
-        };
-        let computed = run(py, &self.pool, progress, move |monitor| ask(fitted.with_monitor(monitor)))?;
-        let Computed { values, report, refused, .. } = computed.map_err(errors::of_kernel)?;
+        let Computed { values, report, refused, .. } = self.ask(py, progress, ask)?;
         outcome(py, (values, report, refused), 0)
     }
+}
+
+/// The rows are the `new` graphs, if any are given.
+fn tiles(fitted: &Fitted, new: Option<Vec<Graph>>, rows: Span, columns: Span) -> susan_kernel::Result<Tiles<'_>> {
+    fitted.tiles(new.map(unwrapped).as_deref(), rows.0..rows.1, columns.0..columns.1)
 }
 
 #[pymethods]
@@ -129,18 +149,63 @@ impl Model {
         Ok(json)
     }
 
-    /// By λ, row and column. The rows are the `new` graphs, if any are given.
+    /// By λ, row and column.
     fn block<'py>(
         &self,
         py: Python<'py>,
         new: Option<Vec<Graph>>,
-        rows: (usize, usize),
-        columns: (usize, usize),
+        rows: Span,
+        columns: Span,
         progress: Show<'_, '_>,
     ) -> PyResult<Outcome<'py>> {
-        self.request(py, progress, move |fitted| {
-            fitted.tiles(new.map(unwrapped).as_deref(), rows.0..rows.1, columns.0..columns.1)?.compute()
-        })
+        self.request(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.compute())
+    }
+
+    fn parameters(&self) -> PyResult<Vec<Described>> {
+        Ok(self.fitted()?.parameters().into_iter().map(described).collect())
+    }
+
+    /// The values, and their derivatives by parameter, row and column.
+    fn gradient<'py>(
+        &self,
+        py: Python<'py>,
+        new: Option<Vec<Graph>>,
+        rows: Span,
+        columns: Span,
+        progress: Show<'_, '_>,
+    ) -> PyResult<(Outcome<'py>, Bound<'py, PyArray3<f64>>)> {
+        let found = self.ask(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.gradient())?;
+        Ok((outcome(py, (found.values, found.report, found.refused), 0)?, found.derivatives.into_pyarray(py)))
+    }
+
+    fn weighted_gradient<'py>(
+        &self,
+        py: Python<'py>,
+        new: Option<Vec<Graph>>,
+        rows: Span,
+        columns: Span,
+        weights: PyReadonlyArray2<'_, f64>,
+        progress: Show<'_, '_>,
+    ) -> PyResult<Outcome<'py>> {
+        let weights = weights.to_owned_array();
+        self.request(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.weighted_gradient(weights.view()))
+    }
+
+    /// The values, the shares by vertex and column, and where each graph's rows start and the last one's end.
+    fn by_vertex<'py>(
+        &self,
+        py: Python<'py>,
+        new: Option<Vec<Graph>>,
+        rows: Span,
+        columns: Span,
+        progress: Show<'_, '_>,
+    ) -> PyResult<(Outcome<'py>, Bound<'py, PyArray2<f64>>, Vec<usize>)> {
+        let found = self.ask(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.by_vertex())?;
+        Ok((outcome(py, (found.values, found.report, found.refused), 0)?, found.shares.into_pyarray(py), found.starts))
+    }
+
+    fn alignment<'py>(&self, py: Python<'py>, first: Graph, second: Graph) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(self.ask(py, None, move |fitted| fitted.alignment(&first.0, &second.0))?.into_pyarray(py))
     }
 
     /// By λ and graph.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use susan_kernel::formats::ReadOptions;
-use susan_kernel::{EdgeWeight, Error, Kernel, KernelBuilder};
+use susan_kernel::{EdgeWeight, EndWeights, Error, Expression, Kernel, KernelBuilder, OptionName};
 
 use crate::errors;
 
@@ -44,6 +44,23 @@ impl<'py> Given<'_, 'py> {
         self.text(name)?.map(|text| text.parse().map_err(errors::of_kernel)).transpose()
     }
 
+    /// For a type that serves several options.
+    fn parsed<T>(&self, option: OptionName, parse: fn(OptionName, &str) -> Result<T, Error>) -> PyResult<Option<T>> {
+        self.text(option.as_str())?.map(|text| parse(option, &text).map_err(errors::of_kernel)).transpose()
+    }
+
+    /// Of the vertices, and of the edges.
+    pub fn expressions(&self) -> PyResult<[Option<Expression>; 2]> {
+        let parsed = |option| self.parsed(option, Expression::parse_for);
+        Ok([parsed(OptionName::VertexKernel)?, parsed(OptionName::EdgeKernel)?])
+    }
+
+    /// The start and the stop weights.
+    pub fn ends(&self) -> PyResult<[Option<EndWeights>; 2]> {
+        let parsed = |option| self.parsed(option, EndWeights::parse_for);
+        Ok([parsed(OptionName::Start)?, parsed(OptionName::Stop)?])
+    }
+
     /// Where the kernel runs, but for its pool and monitor.
     pub fn runtime(&self) -> PyResult<KernelBuilder> {
         let (device, verify) = (self.choice("device")?.unwrap_or_default(), self.choice("verify")?.unwrap_or_default());
@@ -52,6 +69,7 @@ impl<'py> Given<'_, 'py> {
 
     pub fn kernel(&self) -> PyResult<KernelBuilder> {
         let column = self.count("edge_weight").map(|column| column.map(EdgeWeight::Column));
+        let ([vertex_kernel, edge_kernel], [start, stop]) = (self.expressions()?, self.ends()?);
         Ok(self
             .runtime()?
             .series(self.choice("series")?)
@@ -61,12 +79,12 @@ impl<'py> Given<'_, 'py> {
             .bandwidth(self.count("bandwidth")?)
             .depth(self.count("depth")?)
             .shape(self.numbers("shape")?)
-            .vertex_kernel(self.choice("vertex_kernel")?)
-            .edge_kernel(self.choice("edge_kernel")?)
+            .vertex_expression(vertex_kernel)
+            .edge_expression(edge_kernel)
             .edge_weight(column.or_else(|_| self.choice("edge_weight"))?)
             .matrix(self.choice("matrix")?)
-            .start(self.choice("start")?)
-            .stop(self.choice("stop")?)
+            .start_weights(start)
+            .stop_weights(stop)
             .min_length(self.count("min_length")?)
             .max_length(self.count("max_length")?)
             .matching(self.choice("matching")?)
@@ -91,6 +109,8 @@ impl<'py> Given<'_, 'py> {
         options.weight_field = self.text("weight_field")?;
         options.vertex_attribute_fields = names("vertex_attribute_fields")?;
         options.edge_attribute_fields = names("edge_attribute_fields")?;
+        options.vertex_fields = names("vertex_fields")?;
+        options.edge_fields = names("edge_fields")?;
         options.label_by_id = self.switch("label_by_id")?;
         options.elements = self.switch("elements")?;
         options.threshold = self.number("threshold")?;

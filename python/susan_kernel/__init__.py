@@ -13,6 +13,8 @@ from ._errors import (
     SusanWarning,
     TooLargeError,
 )
+from ._explain import ByVertex, Gradient, Parameter, alignment, by_vertex, gradient, parameters, weighted_gradient
+from ._expression import Expression, delta, field, linear, rbf, table
 from ._gram import gram
 from ._graph import Graph
 from ._load import Dataset, load
@@ -21,10 +23,15 @@ from ._options import Options
 
 if TYPE_CHECKING:
     from ._estimators import Susan, SusanFeatures
+    from ._gaussian import GraphKernel
 else:
 
     def __getattr__(name: str) -> object:
         # Importing scikit-learn takes longer than most Gram matrices.
+        if name == "GraphKernel":
+            from ._gaussian import GraphKernel
+
+            return GraphKernel
         if name not in ("Susan", "SusanFeatures"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from . import _estimators
@@ -37,20 +44,35 @@ else:
 
 __all__ = [
     "AccuracyError",
+    "ByVertex",
     "Dataset",
     "DeviceError",
     "DivergenceError",
+    "Expression",
     "FileError",
+    "Gradient",
     "Graph",
     "GraphError",
+    "GraphKernel",
     "OptionError",
     "Options",
+    "Parameter",
     "Susan",
     "SusanError",
     "SusanFeatures",
     "SusanWarning",
     "TooLargeError",
     "__version__",
+    "alignment",
+    "by_vertex",
+    "delta",
+    "field",
+    "gradient",
     "gram",
+    "linear",
     "load",
+    "parameters",
+    "rbf",
+    "table",
+    "weighted_gradient",
 ]

@@ -2,9 +2,9 @@
 
 import itertools
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,18 @@ from ._options import Options
 ASYMMETRY = 1e-5
 
 
+class Wanted(NamedTuple):
+    """The names of the fields that the kernel reads."""
+
+    of_vertices: list[str]
+    of_edges: list[str]
+
+    def named(self, has: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+        """Those to be looked up by name. A vertex's degree and core are looked up only where the input `has` them."""
+        of_vertices, of_edges = ([name for name in names if name not in ("label", "attributes")] for names in self)
+        return [name for name in of_vertices if name not in ("degree", "core") or has(name)], of_edges
+
+
 def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
     if isinstance(graphs, Dataset):
         graphs = graphs.graphs
@@ -28,9 +40,10 @@ def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
     if is_matrix or isinstance(graphs, Graph) or _is_networkx(graphs) or hasattr(type(graphs), "edge_index"):
         raise TypeError("give a list of graphs; for a single one, [graph]")
     converted, unread = [], set[Hashable]()
+    wanted = Wanted(*_native.field_names(options._for_library()))
     for index, graph in enumerate(graphs):
         try:
-            converted.append((graph if isinstance(graph, Graph) else _one(graph, options, unread))._native)
+            converted.append((graph if isinstance(graph, Graph) else _one(graph, options, wanted, unread))._native)
         except (ValueError, TypeError, OverflowError) as cause:
             name = _name(graph)
             error = GraphError(
@@ -58,22 +71,22 @@ def _is_matrix(graph: Any) -> bool:
     return hasattr(graph, "tocsr") or (hasattr(graph, "__array__") and np.ndim(graph) == 2)
 
 
-def _one(graph: Any, options: Options, unread: set[Hashable]) -> Graph:
+def _one(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> Graph:
     if _is_networkx(graph):
-        return _from_networkx(graph, options, unread)
+        return _from_networkx(graph, options, wanted, unread)
     if hasattr(graph, "edge_index"):
-        return _from_geometric(graph, options)
+        return _from_geometric(graph, options, wanted)
     if hasattr(graph, "get_adjacency_matrix"):
         labels = [
             graph.get_labels(label_type=kind, purpose="adjacency", return_none=True) for kind in ("vertex", "edge")
         ]
-        return _from_grakel(options, graph.get_adjacency_matrix(), *labels)
+        return _from_grakel(options, wanted, graph.get_adjacency_matrix(), *labels)
     if _is_matrix(graph):
-        return _from_grakel(options, graph)
+        return _from_grakel(options, wanted, graph)
     is_short = isinstance(graph, list | tuple | np.ndarray) and 1 <= len(graph) <= 3
     # A bare list of edges is no graph: it does not say which vertices have none.
     if is_short and (isinstance(graph[-1], Mapping) or not isinstance(graph[0], tuple | Number)):
-        return _from_grakel(options, *graph)
+        return _from_grakel(options, wanted, *graph)
     raise GraphError(
         f"this {type(graph).__name__} is no graph; give a NetworkX graph, an adjacency matrix, a PyTorch Geometric "
         "Data, GraKeL's [edges, labels] or a susan_kernel.Graph"
@@ -84,7 +97,7 @@ def _names(keys: Hashable | list[Hashable] | None) -> Sequence[Hashable]:
     return () if keys is None else keys if isinstance(keys, list | tuple) else [keys]
 
 
-def _from_networkx(graph: Any, options: Options, unread: set[Hashable]) -> Graph:
+def _from_networkx(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> Graph:
     # The edge view is slower than these rows, which list an undirected edge from both ends.
     adjacency, nodes, flat = dict(graph.adjacency()), dict(graph.nodes(data=True)), itertools.chain.from_iterable
     index = dict(zip(nodes, itertools.count()))
@@ -118,11 +131,18 @@ def _from_networkx(graph: Any, options: Options, unread: set[Hashable]) -> Graph
     weights = None if options.weight is None else column(edge_data, options.weight)
     if weights is None and "weight" in edge_keys:
         weights = [row.get("weight", 1) for row in edge_data]
+    vertex_fields, edge_fields = wanted.named(vertex_keys.__contains__)
     # Whoever names a key has looked at the keys.
-    if "label" not in vertex_keys and options.vertex_label is None and options.vertex_attributes is None:
+    if (
+        "label" not in vertex_keys
+        and not vertex_fields
+        and options.vertex_label is None
+        and options.vertex_attributes is None
+    ):
         unread |= vertex_keys
     if (
         not {"label", "weight"} & edge_keys
+        and not edge_fields
         and (options.edge_label, options.weight, options.edge_attributes) == (None,) * 3
     ):
         unread |= edge_keys
@@ -136,6 +156,8 @@ def _from_networkx(graph: Any, options: Options, unread: set[Hashable]) -> Graph
         edge_labels=labels(edge_data, options.edge_label, edge_keys),
         vertex_attributes=attributes(vertex_data, _names(options.vertex_attributes)),
         edge_attributes=attributes(edge_data, _names(options.edge_attributes)),
+        vertex_fields={key: column(vertex_data, key) for key in vertex_fields},
+        edge_fields={key: column(edge_data, key) for key in edge_fields},
     )
 
 
@@ -158,19 +180,26 @@ def _unnamed(values: Any, wants_reals: bool) -> tuple[Any, Any]:
     return (None, table) if is_real else (table, None)
 
 
-def _wants_reals(options: Options) -> tuple[bool, bool]:
+def _wants_reals(options: Options, wanted: Wanted) -> tuple[bool, bool]:
     by_column = options.edge_weight not in (None, "given", "none")
-    return options.vertex_kernel not in (None, "delta"), options.edge_kernel == "linear" or by_column
+    return "attributes" in wanted.of_vertices, "attributes" in wanted.of_edges or by_column
 
 
-def _from_geometric(data: Any, options: Options) -> Graph:
+def _from_geometric(data: Any, options: Options, wanted: Wanted) -> Graph:
     def field(name: Hashable, needed: bool = True) -> Any:
         values = getattr(data, str(name), None)
         if values is None and needed:
-            raise GraphError(f"it has no field {name!r}")
+            known = f"; its fields are {sorted(data.keys())}" if callable(getattr(data, "keys", None)) else ""
+            raise GraphError(f"it has no field {name!r}{known}")
         if hasattr(values, "detach"):
             return values.detach().cpu().numpy()  # type: ignore[union-attr]
         return None if values is None else np.asarray(values)
+
+    def named(names: list[str]) -> dict[str, Any]:
+        # Lists of labels differ in length, so they are no array.
+        return {
+            name: values if isinstance(values := getattr(data, name, None), list) else field(name) for name in names
+        }
 
     def pair(usual: str, label: Hashable, attributes: Sequence[Hashable], wants_reals: bool) -> tuple[Any, Any]:
         labels, reals = _unnamed(field(usual, needed=False), wants_reals)
@@ -179,10 +208,11 @@ def _from_geometric(data: Any, options: Options) -> Graph:
             np.column_stack([field(name) for name in attributes]) if attributes else reals,
         )
 
-    of_vertices, of_edges = _wants_reals(options)
+    of_vertices, of_edges = _wants_reals(options, wanted)
     labels, attributes = pair("x", options.vertex_label, _names(options.vertex_attributes), of_vertices)
     edge_labels, edge_attributes = pair("edge_attr", options.edge_label, _names(options.edge_attributes), of_edges)
     weights = field("edge_weight", needed=False) if options.weight is None else field(options.weight)
+    vertex_fields, edge_fields = map(named, wanted.named(lambda name: getattr(data, name, None) is not None))
     return Graph(
         data.num_nodes or 0,
         field("edge_index").T,
@@ -193,6 +223,8 @@ def _from_geometric(data: Any, options: Options) -> Graph:
         vertex_attributes=attributes,
         edge_labels=edge_labels,
         edge_attributes=edge_attributes,
+        vertex_fields=vertex_fields,
+        edge_fields=edge_fields,
     )
 
 
@@ -232,7 +264,9 @@ def _listed_edges(structure: Any) -> tuple[list[Hashable], list[tuple[Any, ...]]
     return list(structure), [(u, v, row[v]) if isinstance(row, Mapping) else (u, v) for u, row in rows for v in row]
 
 
-def _from_grakel(options: Options, structure: Any, labels: Any = None, edge_labels: Any = None) -> Graph:
+def _from_grakel(
+    options: Options, wanted: Wanted, structure: Any, labels: Any = None, edge_labels: Any = None
+) -> Graph:
     labels = {} if labels is None else labels if isinstance(labels, Mapping) else dict(enumerate(labels))
     vertices: Sequence[Hashable]
     if _is_matrix(structure):
@@ -253,7 +287,7 @@ def _from_grakel(options: Options, structure: Any, labels: Any = None, edge_labe
         edge_values = [edge_labels[(v, u) if (u, v) not in edge_labels else (u, v)] for u, v in pairs] or None
     except KeyError as missing:
         raise GraphError(f"{missing} has no label, though others have") from None
-    of_vertices, of_edges = _wants_reals(options)
+    of_vertices, of_edges = _wants_reals(options, wanted)
     vertex_data, edge_data = _unnamed(vertex_values, of_vertices), _unnamed(edge_values, of_edges)
     return Graph(
         len(vertices),

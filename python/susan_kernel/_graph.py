@@ -1,7 +1,9 @@
 """The engine's own graph."""
 
+import itertools
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from . import _native
 from ._errors import GraphError
 
 Floats = NDArray[np.float64]
+_SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Graph:
@@ -20,6 +23,9 @@ class Graph:
     every edge must be listed in both directions. Edge data have an entry or a row for each listed edge, and vertex
     data for each vertex. Labels are integers or text; rows of them match when all columns agree.
     `custom_attribute`, `start` and `stop` serve `attribute="custom"`, `start="given"` and `stop="given"`.
+
+    `vertex_fields` and `edge_fields` hold named data for kernel expressions. Each vertex or edge has a label, a real
+    number, a row of either (a tuple, an array's row, or a list with floats), or any number of labels (a list or set).
     """
 
     __slots__ = ("_native",)
@@ -39,6 +45,8 @@ class Graph:
         custom_attribute: ArrayLike | None = None,
         start: ArrayLike | None = None,
         stop: ArrayLike | None = None,
+        vertex_fields: Mapping[str, Iterable[Any]] | None = None,
+        edge_fields: Mapping[str, Iterable[Any]] | None = None,
     ) -> None:
         ends = edges if isinstance(edges, np.ndarray) else np.asarray(list(edges))
         natural = ends.dtype.kind == "u" or (ends.dtype.kind == "i" and ends.min(initial=0) >= 0)
@@ -60,6 +68,7 @@ class Graph:
                 _reals(start, "start weights", 1),
                 _reals(stop, "stop weights", 1),
             ),
+            (_fields(vertex_fields), _fields(edge_fields)),
         )
 
     @classmethod
@@ -93,6 +102,15 @@ class Graph:
     @property
     def vertex_attributes(self) -> Floats | None:
         return self._native.vertex_attributes()
+
+    @property
+    def vertex_fields(self) -> dict[str, NDArray[np.int64] | Floats | list[list[int]]]:
+        """By name, a row or a list for each vertex. Text stands as its code."""
+        return self._native.fields()
+
+    @property
+    def edge_field_names(self) -> list[str]:
+        return self._native.edge_field_names()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._native == other._native
@@ -137,3 +155,39 @@ def _labels(values: ArrayLike | None) -> NDArray[np.int64] | None:
     if any(cell is None or cell != cell for cell in cells):
         raise GraphError("a label is None or NaN; give every vertex or edge one")
     return _native.label_codes([str(cell) for cell in cells]).reshape(array.shape)
+
+
+def _fields(fields: Mapping[str, Iterable[Any]] | None) -> list[tuple[str, Any]]:
+    converted = []
+    for name, values in (fields or {}).items():
+        try:
+            converted.append((name, _field(values)))
+        except (ValueError, TypeError) as cause:
+            raise GraphError(f"the field {name!r}: {cause}") from None
+    return converted
+
+
+def _field(values: Iterable[Any]) -> Any:
+    """Rows of labels or of reals, or else the labels of all lists and the length of each."""
+    if isinstance(values, str | Mapping):
+        raise GraphError(f"give a sequence with a value for each vertex or edge, not a {type(values).__name__}")
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return _reals(values, "values", 2) if values.dtype.kind in "fc" else _labels(values)
+    items = list(values)
+    kinds = set(map(type, items))
+    rows = None
+    if any(issubclass(kind, _SEQUENCES) for kind in kinds):
+        rows = [list(item) if isinstance(item, _SEQUENCES) and np.iterable(item) else [item] for item in items]
+    cells = items if rows is None else list(itertools.chain.from_iterable(rows))
+    cell_kinds = set(map(type, cells))
+    if any(issubclass(kind, (list, tuple, set, frozenset, Mapping)) for kind in cell_kinds):
+        raise GraphError("a value is nested; give each a label, a number, or a flat sequence of them")
+    is_real = any(issubclass(kind, Real) and not issubclass(kind, Integral) for kind in cell_kinds)
+    if is_real and any(issubclass(kind, str) for kind in cell_kinds):
+        raise GraphError("it has both text and real numbers; give all as text, or all as numbers")
+    if rows is not None and not is_real and any(issubclass(kind, list | set | frozenset) for kind in kinds):
+        codes = _labels(cells)
+        return [] if codes is None else codes.ravel().tolist(), list(map(len, rows))
+    if rows is not None and len(set(map(len, rows))) > 1:
+        raise GraphError("its rows differ in length; give any number of labels as a list of integers or text")
+    return _reals(rows or items, "values", 2) if is_real else _labels(rows or items)

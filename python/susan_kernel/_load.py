@@ -35,6 +35,8 @@ def load(
     weight_field: str | None = None,
     vertex_attribute_fields: Sequence[str] = (),
     edge_attribute_fields: Sequence[str] = (),
+    vertex_fields: Sequence[str] = (),
+    edge_fields: Sequence[str] = (),
     label_by_id: bool = False,
     elements: bool = False,
     threshold: float | None = None,
@@ -45,8 +47,9 @@ def load(
 ) -> Dataset:
     """Reads a TU or OGB set, an edge table, adjacency matrices, SDF or GraphML, from a file, folder or zip archive.
 
-    The options are those of docs/formats.md. With `skip_unreadable`, a graph that cannot be read is left out
-    together with its target, and named in a warning.
+    The options are those of docs/formats.md. `vertex_fields` and `edge_fields` name the columns or GraphML keys that
+    a kernel expression is to read. With `skip_unreadable`, a graph that cannot be read is left out together with its
+    target, and named in a warning.
     """
     options = dict(locals())
     os.stat(path)

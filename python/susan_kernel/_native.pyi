@@ -1,17 +1,30 @@
 import os
 from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import GraphError
 
-__all__ = ["Graph", "Model", "__version__", "label_codes", "read"]
+__all__ = [
+    "Graph",
+    "Model",
+    "__version__",
+    "field_names",
+    "label_codes",
+    "parameters",
+    "read",
+    "spectral_radius",
+    "with_parameters",
+]
 __version__: str
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Ints: TypeAlias = NDArray[np.int64]
+_Field: TypeAlias = _Ints | _Floats | tuple[list[int], list[int]]
+_Kind: TypeAlias = Literal["lambda", "stop-probability", "number", "mismatch", "gamma", "end-weight"]
+_Span: TypeAlias = tuple[int, int]
 _Show: TypeAlias = Callable[[int, int], object] | None
 _Outcome: TypeAlias = tuple[_Floats, str, list[str], list[GraphError]]
 
@@ -25,6 +38,7 @@ class Graph:
         name: str | None,
         edge_data: tuple[_Floats | None, _Ints | None, _Floats | None],
         vertex_data: tuple[_Ints | None, _Floats | None, list[int] | None, _Floats | None, _Floats | None],
+        fields: tuple[list[tuple[str, _Field]], list[tuple[str, _Field]]],
     ) -> Graph: ...
     @staticmethod
     def from_json(text: str) -> Graph: ...
@@ -34,6 +48,8 @@ class Graph:
     def is_directed(self) -> bool: ...
     def edges(self) -> list[tuple[int, int, float]]: ...
     def labels(self) -> _Ints | None: ...
+    def fields(self) -> dict[str, _Ints | _Floats | list[list[int]]]: ...
+    def edge_field_names(self) -> list[str]: ...
     def vertex_attributes(self) -> _Floats | None: ...
 
 @final
@@ -49,12 +65,25 @@ class Model:
     @staticmethod
     def from_json(json: bytes, runtime: dict[str, Any]) -> Model: ...
     def to_json(self) -> bytes: ...
-    def block(
-        self, new: list[Graph] | None, rows: tuple[int, int], columns: tuple[int, int], progress: _Show
+    def block(self, new: list[Graph] | None, rows: _Span, columns: _Span, progress: _Show) -> _Outcome: ...
+    def parameters(self) -> list[tuple[str, float, _Kind]]: ...
+    def gradient(
+        self, new: list[Graph] | None, rows: _Span, columns: _Span, progress: _Show
+    ) -> tuple[_Outcome, _Floats]: ...
+    def weighted_gradient(
+        self, new: list[Graph] | None, rows: _Span, columns: _Span, weights: _Floats, progress: _Show
     ) -> _Outcome: ...
+    def by_vertex(
+        self, new: list[Graph] | None, rows: _Span, columns: _Span, progress: _Show
+    ) -> tuple[_Outcome, _Floats, list[int]]: ...
+    def alignment(self, first: Graph, second: Graph) -> _Floats: ...
     def diagonal(self, new: list[Graph] | None, skip_refused: bool) -> _Outcome: ...
     def transform(self, new: list[Graph], first: int, progress: _Show) -> tuple[_Outcome, _Floats]: ...
 
+def field_names(options: dict[str, Any]) -> tuple[list[str], list[str]]: ...
+def parameters(options: dict[str, Any]) -> list[tuple[str, float, _Kind]]: ...
+def with_parameters(options: dict[str, Any], values: list[float]) -> dict[str, Any]: ...
+def spectral_radius(graphs: list[Graph], options: dict[str, Any]) -> float: ...
 def label_codes(texts: list[str]) -> _Ints: ...
 def read(
     path: str | os.PathLike[str], options: dict[str, Any]

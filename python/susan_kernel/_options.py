@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ._expression import Expression
 from ._graph import Floats
-
-Ends = Literal["ones", "uniform", "given"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -21,8 +20,11 @@ class Options:
     - `series`, `coefficients`, `min_length`, `max_length`: the weight of a walk by its length.
     - `attribute`, `bandwidth`, `depth`, `shape`: which vertices match. By default equal labels, if the graphs have
       labels and neither `bandwidth` nor `vertex_kernel` is given; otherwise coreness within 1.
-    - `vertex_kernel` ("delta", "linear" or "rbf:γ"), `edge_kernel`, `edge_weight` ("given", "none" or a column).
-    - `matrix`, `start`, `stop`, `matching`, `marginalized`, `product`, `core_framework`: the rest of the family.
+    - `vertex_kernel`, `edge_kernel`: an `Expression`, or its text, as in "delta(element, 0.3) * rbf(charge, 2)".
+      "delta", "linear" and "rbf:γ" compare the labels or the attributes.
+    - `start`, `stop`: "ones", "uniform", "given", or weights from a `field` or a `table`.
+    - `edge_weight`: "given", "none" or a column of the edge attributes.
+    - `matrix`, `matching`, `marginalized`, `product`, `core_framework`: the rest of the family.
     - `normalize`: divides each entry by √(k(G′,G′) k(G″,G″)).
 
     The run:
@@ -48,12 +50,12 @@ class Options:
     bandwidth: int | None = None
     depth: int | None = None
     shape: Sequence[float] | None = None
-    vertex_kernel: str | None = None
-    edge_kernel: Literal["delta", "linear"] | None = None
+    vertex_kernel: str | Expression | None = None
+    edge_kernel: str | Expression | None = None
     edge_weight: int | Literal["given", "none"] | None = None
     matrix: Literal["adjacency", "transition", "normalized", "laplacian", "normalized-laplacian"] | None = None
-    start: Ends | None = None
-    stop: Ends | None = None
+    start: str | None = None
+    stop: str | None = None
     matching: Literal["per-edge", "per-visit"] | None = None
     marginalized: float | None = None
     product: Literal["direct", "cartesian"] | None = None
@@ -81,7 +83,8 @@ class Options:
     def _for_library(self) -> dict[str, Any]:
         automatic = self.lam is None or (isinstance(self.lam, str) and self.lam == "auto")
         lambdas = self.lam if self._has_lambda_axis() or isinstance(self.lam, str) else [self.lam]
-        return vars(self) | {"lam": None if automatic else lambdas}
+        texts = {name: str(value) for name, value in vars(self).items() if isinstance(value, Expression)}
+        return vars(self) | texts | {"lam": None if automatic else lambdas}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

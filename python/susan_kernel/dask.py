@@ -14,13 +14,13 @@ from distributed import get_worker
 from . import _native
 from ._convert import convert
 from ._errors import bad_option
+from ._gram import Span
 from ._graph import Floats, Graph
 from ._model import Model, fit_features, fit_kernel, flag, settle
 from ._options import FeatureOptions, Options
 
 __all__ = ["features", "gram"]
 
-Span = tuple[int, int]
 # These are said once, up front, or cannot be judged from one tile.
 _SAID_ELSEWHERE = ("unused", "walks-negligible", "all-alike")
 

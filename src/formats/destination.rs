@@ -49,26 +49,42 @@ impl Destination {
 
     /// Lets `fill` write the whole file, and then puts it in place.
     pub fn write(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), FileError> {
-        let Self { given, path, temporary } = self;
+        self.stage(fill)?.commit()
+    }
+
+    /// The first half of [`write`](Self::write), for files that must appear together or not at all.
+    pub fn stage(self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Staged, FileError> {
         let write = || {
-            let mut file = BufWriter::new(temporary.as_file());
+            let mut file = BufWriter::new(self.temporary.as_file());
             fill(&mut file).and_then(|()| file.flush())?;
-            drop(file);
             // The old file must outlast a crash that the new one has not reached the disk before.
-            if path.exists() {
-                temporary.as_file().sync_all()?;
-            }
-            temporary.persist(&path).map(drop).map_err(|failed| failed.error)
+            if self.path.exists() { self.temporary.as_file().sync_all() } else { Ok(()) }
         };
-        write().map_err(|error| {
-            FileError::new(given.display(), format!("cannot be written ({error}); nothing was changed"))
-        })
+        write().map_err(|error| unwritten(&self.given, error))?;
+        Ok(Staged(self))
     }
 
     /// Gives up the temporary file for one that is written under a lasting name, and returns the permissions that it had.
     pub(super) fn release(self) -> io::Result<fs::Permissions> {
         Ok(self.temporary.as_file().metadata()?.permissions())
     }
+}
+
+/// A whole file that is not yet in its place. Dropping this leaves nothing behind.
+#[derive(Debug)]
+#[must_use]
+pub struct Staged(Destination);
+
+impl Staged {
+    /// Puts it in place.
+    pub fn commit(self) -> Result<(), FileError> {
+        let Destination { given, path, temporary } = self.0;
+        temporary.persist(&path).map(drop).map_err(|failed| unwritten(&given, failed.error))
+    }
+}
+
+fn unwritten(file: &Path, cause: io::Error) -> FileError {
+    FileError::new(file.display(), format!("cannot be written ({cause}); nothing was changed"))
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {

@@ -4,8 +4,8 @@ use ndarray::Array2;
 
 use super::error::{FileError, Result};
 use super::{NegativeWeights, ReadOptions};
-use crate::Graph;
 use crate::message::{Message, message};
+use crate::{Field, Graph};
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -18,6 +18,8 @@ pub(super) struct Listing {
     pub edge_attributes: Option<Array2<f64>>,
     pub labels: Option<Array2<i64>>,
     pub attributes: Option<Array2<f64>>,
+    pub edge_fields: Vec<(String, Field)>,
+    pub fields: Vec<(String, Field)>,
 }
 
 pub(super) struct Built {
@@ -50,13 +52,17 @@ impl Listing {
         if let Some(attributes) = self.edge_attributes {
             builder = builder.edge_attributes(attributes);
         }
+        for (name, field) in self.edge_fields {
+            builder = builder.edge_field(name, field);
+        }
         let (graph, directions) = builder.assemble().map_err(|flaw| blame(flaw.edge, flaw.problem))?;
         let one_way = directions.one_way.filter(|_| self.directed.is_none());
+        let graph = graph.changed(|parts| {
+            (parts.labels, parts.attributes) = (self.labels, self.attributes);
+            parts.fields.extend(self.fields);
+        });
         Ok(Built {
-            graph: reweighted(
-                graph.changed(|parts| (parts.labels, parts.attributes) = (self.labels, self.attributes)),
-                options,
-            ),
+            graph: reweighted(graph, options),
             one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse".into()))),
             two_way: directions.two_way,
         })

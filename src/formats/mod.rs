@@ -34,7 +34,7 @@ mod syntax;
 use std::path::Path;
 
 pub use dataset::{Dataset, Unreadable};
-pub use destination::Destination;
+pub use destination::{Destination, Staged};
 pub use error::FileError;
 use layout::Layout;
 pub use model::{Model, SavedModel};

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::options::STRUCTURAL;
 use super::room::Room;
 use super::stored_graph::StoredGraph;
 use super::stored_map::StoredMap;
@@ -108,15 +109,27 @@ impl Model {
         }
     }
 
+    fn options(&self) -> Options {
+        match self {
+            Self::Kernel(fitted) => fitted.options(),
+            Self::Features(map) => map.options.clone(),
+        }
+    }
+
+    /// With the named fields that it reads. A column `degree` counts only if its own graphs had one.
+    fn with_its_fields(&self, options: &ReadOptions) -> ReadOptions {
+        let mut options = options.clone().with_fields_for(&self.options());
+        let was_given = |name: &str| self.fitted().graphs().any(|graph| graph.fields.contains_key(name));
+        options.vertex_fields.retain(|name| !STRUCTURAL.contains(&name.as_str()) || was_given(name));
+        options
+    }
+
     fn write_with(&self, reading: Option<Reading>, writer: impl Write) -> io::Result<()> {
-        let (options, features) = match self {
-            Self::Kernel(fitted) => (fitted.options(), None),
-            Self::Features(map) => (map.options.clone(), Some(StoredMap::of(map))),
-        };
+        let features = if let Self::Features(map) = self { Some(StoredMap::of(map)) } else { None };
         let text = serde_json::to_vec(&Document {
             format: FORMAT.into(),
             version: VERSION,
-            options,
+            options: self.options(),
             reading,
             skip_refused: !self.fitted().refused().is_empty(),
             features,
@@ -177,6 +190,7 @@ impl SavedModel {
     /// Reads new graphs the way that the model's own were read. `options` adds what belongs to these files, such as
     /// their tables, their classes, or their field names in another format. One that contradicts the model is refused.
     pub fn read_data(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
+        let options = &self.model.with_its_fields(options);
         let mut data = match &self.reading {
             Some(reading) => reading.read(path.as_ref(), options)?,
             None => super::read(&path, options)?,

@@ -1,12 +1,14 @@
 //! How to read what a file leaves open, and which formats each choice applies to.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::dataset::Found;
 use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
-use crate::config::choice;
+use crate::config::{Options, choice};
 use crate::message::{Message, OptionName, message};
+use crate::{EndWeights, Expression, KernelBuilder};
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +35,11 @@ pub struct ReadOptions {
     pub vertex_attribute_fields: Vec<String>,
     /// The fields that hold real edge attributes.
     pub edge_attribute_fields: Vec<String>,
+    /// The columns or keys that become the vertices' named [`Field`](crate::Field)s. A vertex table or a GraphML file
+    /// must have each, except `degree` and `core`, which every graph can supply. Other formats have none to give.
+    pub vertex_fields: Vec<String>,
+    /// The columns or keys that become the edges' named fields. An edge table or a GraphML file must have each.
+    pub edge_fields: Vec<String>,
     /// Whether each vertex's id is its label.
     pub label_by_id: bool,
     /// Whether vertex labels are element symbols, to be read as atomic numbers.
@@ -86,7 +93,35 @@ const CLASS_NAMES: Scope = Scope {
 const CLASS_COLUMNS: Scope =
     Scope { covers: |input| input.class_table.is_some() || input.format != Format::Matrices, ..CLASS_NAMES };
 
+/// The vertex fields that every graph has, unless its file has others of these names.
+pub(super) const STRUCTURAL: [&str; 2] = ["degree", "core"];
+
 impl ReadOptions {
+    /// Also reads the named fields that this kernel compares, or takes its start and stop weights from.
+    #[must_use]
+    pub fn with_fields_of(self, kernel: &KernelBuilder) -> Self {
+        self.with_fields_for(&kernel.options)
+    }
+
+    pub(super) fn with_fields_for(mut self, kernel: &Options) -> Self {
+        let ends = kernel.start.iter().chain(&kernel.stop).filter_map(EndWeights::field);
+        let of_vertices = kernel.vertex_kernel.iter().flat_map(Expression::fields).chain(ends);
+        let of_edges = kernel.edge_kernel.iter().flat_map(Expression::fields);
+        self.vertex_fields.extend(of_vertices.map(|field| field.name.clone()));
+        self.edge_fields.extend(of_edges.map(|field| field.name.clone()));
+        self
+    }
+
+    /// The vertex fields to look for in a file that has these `present`.
+    pub(super) fn wanted_vertex_fields(&self, present: &[impl AsRef<str>]) -> Vec<String> {
+        let is_present = |name: &str| present.iter().any(|field| field.as_ref() == name);
+        named(self.vertex_fields.iter().filter(|name| !STRUCTURAL.contains(&name.as_str()) || is_present(name)))
+    }
+
+    pub(super) fn wanted_edge_fields(&self) -> Vec<String> {
+        named(&self.edge_fields)
+    }
+
     pub(super) fn class_column(&self) -> Option<usize> {
         self.class_field.as_ref()?.parse().ok()
     }
@@ -164,4 +199,10 @@ impl ReadOptions {
             None => Ok(()),
         }
     }
+}
+
+/// Each name once, without the two that other options fill.
+fn named<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let names = names.into_iter().filter(|name| !matches!(name.as_str(), "label" | "attributes"));
+    BTreeSet::from_iter(names).into_iter().cloned().collect()
 }

@@ -22,7 +22,8 @@ pub struct Reading {
     options: ReadOptions,
 }
 
-/// Those that are skipped belong to one run. One that is added needs a default, and a line in [`Reading::merged`].
+/// Those that are skipped belong to one run, or follow from the kernel. One that is added needs a default, and a line
+/// in [`Reading::merged`].
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "ReadOptions", deny_unknown_fields)]
 struct SavedOptions {
@@ -38,6 +39,10 @@ struct SavedOptions {
     negative_weights: Option<NegativeWeights>,
     keep_diagonal: bool,
     drop_hydrogens: bool,
+    #[serde(skip)]
+    vertex_fields: Vec<String>,
+    #[serde(skip)]
+    edge_fields: Vec<String>,
     #[serde(skip)]
     vertex_table: Option<PathBuf>,
     #[serde(skip)]
@@ -60,6 +65,8 @@ struct Merged {
 impl Reading {
     pub(super) fn new(format: Format, options: &ReadOptions, graphs: &[Graph]) -> Self {
         let options = ReadOptions {
+            vertex_fields: Vec::new(),
+            edge_fields: Vec::new(),
             vertex_table: None,
             class_table: None,
             class_field: None,
@@ -70,7 +77,7 @@ impl Reading {
         Self { format, directed_graphs: graphs.iter().any(Graph::is_directed), options }
     }
 
-    /// The options that decided the graphs, without those that name tables, classes or names.
+    /// The options that decided the graphs, without those that name tables, classes, names or named fields.
     pub fn options(&self) -> &ReadOptions {
         &self.options
     }

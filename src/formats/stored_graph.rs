@@ -1,12 +1,14 @@
 //! A graph as saved models and pickles hold it. A field that is added needs a default, and none may be renamed.
 
+use std::collections::BTreeMap;
+
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::room::to_build;
 use crate::graph::ArcTable;
 use crate::limits::MAX_VERTICES;
-use crate::{Error, Graph};
+use crate::{Error, Field, Graph};
 
 /// An undirected edge stands as both of its arcs.
 #[derive(Default, Serialize, Deserialize)]
@@ -24,6 +26,46 @@ pub(super) struct StoredGraph {
     custom_attribute: Option<Vec<i64>>,
     start: Option<Vec<f64>>,
     stop: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    fields: BTreeMap<String, StoredField>,
+    /// Each with any arc that was listed twice with different values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    arc_fields: BTreeMap<String, (StoredField, Option<(usize, usize)>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum StoredField {
+    Labels(Table<i64>),
+    Reals(Table<f64>),
+    Lists(Vec<Vec<i64>>),
+}
+
+impl StoredField {
+    fn of(field: &Field) -> Self {
+        match field {
+            Field::Labels(rows) => Self::Labels(Table::of(rows)),
+            Field::Reals(rows) => Self::Reals(Table::of(rows)),
+            Field::Lists(lists) => Self::Lists(lists.clone()),
+        }
+    }
+
+    /// Its size, in values of eight bytes.
+    fn size(&self) -> usize {
+        match self {
+            Self::Labels(table) => table.values.len(),
+            Self::Reals(table) => table.values.len(),
+            Self::Lists(lists) => lists.iter().map(|list| size_of::<Vec<i64>>() / size_of::<i64>() + list.len()).sum(),
+        }
+    }
+
+    fn with_rows(self, rows: usize) -> crate::Result<Field> {
+        Ok(match self {
+            Self::Labels(table) => Field::Labels(table.with_rows(rows)?),
+            Self::Reals(table) => Field::Reals(table.with_rows(rows)?),
+            Self::Lists(lists) => Field::Lists(lists),
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,12 +108,17 @@ impl StoredGraph {
             custom_attribute: graph.custom_attribute.clone(),
             start: graph.start.clone(),
             stop: graph.stop.clone(),
+            fields: graph.fields.iter().map(|(name, field)| (name.clone(), StoredField::of(field))).collect(),
+            arc_fields: (graph.arc_fields.iter())
+                .map(|(name, field)| (name.clone(), (StoredField::of(&field.values), field.conflict)))
+                .collect(),
         }
     }
 
     pub fn bytes_to_build(&self) -> usize {
         let labels = self.arc_labels.as_ref().map_or(0, |table| table.values.len());
-        let values = labels + self.arc_attributes.as_ref().map_or(0, |table| table.values.len());
+        let fields: usize = self.arc_fields.values().map(|(field, _)| field.size()).sum();
+        let values = labels + fields + self.arc_attributes.as_ref().map_or(0, |table| table.values.len());
         // Past the limit, building refuses before it allocates.
         to_build((self.vertices.min(MAX_VERTICES), 0), (self.arcs.len(), 1 + values / self.arcs.len().max(1)))
     }
@@ -88,7 +135,13 @@ impl StoredGraph {
         if let Some(table) = self.arc_attributes {
             builder = builder.edge_attributes(table.with_rows(arcs)?);
         }
+        let mut field_conflicts = Vec::new();
+        for (name, (field, conflict)) in self.arc_fields {
+            builder = builder.edge_field(name, field.with_rows(arcs)?);
+            field_conflicts.push(conflict);
+        }
         let mut graph = builder.build()?.changed(|parts| {
+            parts.arc_fields.values_mut().zip(field_conflicts).for_each(|(field, conflict)| field.conflict = conflict);
             parts.name = self.name;
             parts.arc_labels.iter_mut().for_each(|table| table.conflict = label_conflict);
             parts.arc_attributes.iter_mut().for_each(|table| table.conflict = attribute_conflict);
@@ -101,6 +154,9 @@ impl StoredGraph {
             .attributes
             .into_iter()
             .try_fold(graph, |graph, table| graph.with_vertex_attributes(table.with_rows(vertices)?))?;
+        for (name, field) in self.fields {
+            graph = graph.with_field(name, field.with_rows(vertices)?)?;
+        }
         graph = self.custom_attribute.into_iter().try_fold(graph, Graph::with_custom_attribute)?;
         graph = self.start.into_iter().try_fold(graph, Graph::with_start)?;
         self.stop.into_iter().try_fold(graph, Graph::with_stop)

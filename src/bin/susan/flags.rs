@@ -41,3 +41,11 @@ pub fn of_failure(failure: &Failure) -> String {
 pub fn parse<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: Error| spelled(&error.message()))
 }
+
+/// Like [`parse`], for a type that serves several options.
+pub fn parse_for<T>(
+    option: OptionName,
+    parse: fn(OptionName, &str) -> Result<T, Error>,
+) -> impl Fn(&str) -> Result<T, String> + Clone {
+    move |text| parse(option, text).map_err(|error| spelled(&error.message()))
+}

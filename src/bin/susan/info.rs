@@ -59,8 +59,9 @@ struct AttributeInfo {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let kernel = arguments.operator.builder()?.build()?;
-    let data = arguments.input.read(&arguments.data)?;
+    let builder = arguments.operator.builder()?;
+    let kernel = builder.clone().build()?;
+    let data = arguments.input.read(&arguments.data, &[builder])?;
     let graphs = &data.graphs;
     let label_columns = graphs.iter().find_map(|graph| graph.labels().map(|labels| labels.ncols()));
     let kinds = [Attribute::Core, Attribute::Degree].into_iter().chain(label_columns.map(|_| Attribute::Label));

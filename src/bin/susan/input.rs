@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use susan_kernel::KernelBuilder;
 use susan_kernel::formats::{self, Dataset, NegativeWeights, ReadOptions};
 
 use crate::{Failure, terminal};
@@ -85,8 +86,9 @@ impl Arguments {
         options
     }
 
-    pub fn read(&self, path: &Path) -> Result<Dataset, Failure> {
-        read_together([(path, &self.options())]).map(|[data]| data)
+    /// With the named fields that any of the `kernels` reads.
+    pub fn read(&self, path: &Path, kernels: &[KernelBuilder]) -> Result<Dataset, Failure> {
+        read_together([(path, &kernels.iter().fold(self.options(), ReadOptions::with_fields_of))]).map(|[data]| data)
     }
 }
 

@@ -94,8 +94,8 @@ struct Skipped {
 }
 
 impl<'a> Job<'a> {
-    /// `plot` is one more output, and the only one that can stand in for `--output`.
-    pub fn open(arguments: &'a Arguments, plot: Option<&PathBuf>) -> Result<(Self, Option<Output>), Failure> {
+    /// `other` is one more output, which the summary names if there is no `--output`.
+    pub fn open(arguments: &'a Arguments, other: Option<&PathBuf>) -> Result<(Self, Option<Output>), Failure> {
         let (began, (bar, monitor), skip) = (
             Instant::now(),
             terminal::progress("{human_pos}/{human_len} pairs"),
@@ -103,7 +103,7 @@ impl<'a> Job<'a> {
         );
         let builder = arguments.kernel.builder()?.monitor(monitor).skip_refused(skip);
         builder.clone().build()?;
-        let outputs: Vec<_> = arguments.save_model.iter().chain(&arguments.output).chain(plot).collect();
+        let outputs: Vec<_> = arguments.save_model.iter().chain(&arguments.output).chain(other).collect();
         terminal::protect(&outputs, [&arguments.data].into_iter().chain(&arguments.against).chain(&arguments.model))?;
         let open = |path: &PathBuf| -> Result<Output, Failure> {
             let output = Output::new(terminal::destination(path)?, arguments.format)?;
@@ -114,7 +114,7 @@ impl<'a> Job<'a> {
         let model_destination = arguments.save_model.as_deref().map(terminal::destination).transpose()?;
 
         let saved = arguments.model.as_ref().map(|path| SavedModel::read(path, builder.clone())).transpose()?;
-        let mut options = arguments.input.options();
+        let mut options = arguments.input.options().with_fields_of(&builder);
         options.skip_unreadable = skip;
         let (data, against) = match (&saved, &arguments.against) {
             (Some(saved), _) => {
@@ -134,7 +134,7 @@ impl<'a> Job<'a> {
         let notes =
             data.notes.iter().chain(against.iter().flat_map(|against| &against.notes)).map(flags::spelled).collect();
         terminal::protect(&outputs, data.files.iter().chain(against.iter().flat_map(|against| &against.files)))?;
-        let written = arguments.output.as_ref().or(plot).cloned().unwrap_or_default();
+        let written = arguments.output.as_ref().or(other).cloned().unwrap_or_default();
         Ok((
             Self {
                 arguments,

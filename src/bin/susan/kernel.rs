@@ -1,8 +1,8 @@
 //! The options that define a kernel and say where it runs.
 
 use susan_kernel::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, Kernel, KernelBuilder, Matching, Matrix, Product, Series, Solver,
-    Verify, VertexKernel,
+    Attribute, Device, EdgeWeight, EndWeights, Expression, Kernel, KernelBuilder, Matching, Matrix, OptionName,
+    Product, Series, Solver, Verify,
 };
 
 use crate::{Failure, flags};
@@ -24,12 +24,16 @@ pub struct Operator {
     /// ⌊δ/2⌋ + 1 numbers that shape the attribute kernel [default: the triangle]
     #[arg(long, value_name = "S1,S2,…", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true)]
     shape: Option<Vec<f64>>,
-    /// A kernel on the vertices' labels or attributes, on top of the band
-    #[arg(long, value_name = "delta|linear|rbf:γ", value_parser = flags::parse::<VertexKernel>)]
-    vertex_kernel: Option<VertexKernel>,
-    /// A kernel on the edges' labels or attributes
-    #[arg(long)]
-    edge_kernel: Option<EdgeKernel>,
+    /// A kernel on the vertices, on top of the band: numbers, delta(FIELD, h), rbf(FIELD, γ) and linear(FIELD),
+    /// joined by * and +. A FIELD is label, attributes, degree, core, or a column or key of the input.
+    /// delta, linear and rbf:γ alone compare the labels or attributes
+    #[arg(long, value_name = "EXPRESSION")]
+    #[arg(value_parser = flags::parse_for(OptionName::VertexKernel, Expression::parse_for))]
+    vertex_kernel: Option<Expression>,
+    /// A kernel on the edges, written like --vertex-kernel
+    #[arg(long, value_name = "EXPRESSION")]
+    #[arg(value_parser = flags::parse_for(OptionName::EdgeKernel, Expression::parse_for))]
+    edge_kernel: Option<Expression>,
     /// The column of the edge attributes that holds the weight, from 0 [default: given, the file's own weights]
     #[arg(long, value_name = "COLUMN|given|none", value_parser = flags::parse::<EdgeWeight>)]
     edge_weight: Option<EdgeWeight>,
@@ -61,12 +65,14 @@ pub struct Arguments {
     /// The decay λ. Several values share one run [default: auto]
     #[arg(long, value_name = "auto|X[,X…]", allow_hyphen_values = true, help_heading = "Series")]
     pub lambda: Option<String>,
-    /// Start weights [default: ones]
-    #[arg(long, help_heading = "Series")]
-    start: Option<Ends>,
-    /// Stop weights [default: ones]
-    #[arg(long, help_heading = "Series")]
-    stop: Option<Ends>,
+    /// Start weights: ones, uniform, field(FIELD) or table(FIELD, VALUE: X, …, *: X) [default: ones]
+    #[arg(long, value_name = "WEIGHTS", help_heading = "Series")]
+    #[arg(value_parser = flags::parse_for(OptionName::Start, EndWeights::parse_for))]
+    start: Option<EndWeights>,
+    /// Stop weights, written like --start [default: ones]
+    #[arg(long, value_name = "WEIGHTS", help_heading = "Series")]
+    #[arg(value_parser = flags::parse_for(OptionName::Stop, EndWeights::parse_for))]
+    stop: Option<EndWeights>,
     /// Count only walks of at least this length
     #[arg(long, value_name = "A", help_heading = "Series")]
     min_length: Option<usize>,
@@ -109,8 +115,8 @@ impl Operator {
             .bandwidth(bandwidth)
             .depth(self.depth)
             .shape(self.shape.clone())
-            .vertex_kernel(self.vertex_kernel)
-            .edge_kernel(self.edge_kernel)
+            .vertex_expression(self.vertex_kernel.clone())
+            .edge_expression(self.edge_kernel.clone())
             .edge_weight(self.edge_weight)
             .matrix(self.matrix)
             .matching(self.matching)
@@ -137,8 +143,8 @@ impl Arguments {
             .builder()?
             .series(self.series)
             .lambdas(self.lambdas()?)
-            .start(self.start)
-            .stop(self.stop)
+            .start_weights(self.start.clone())
+            .stop_weights(self.stop.clone())
             .min_length(self.min_length)
             .max_length(self.max_length)
             .marginalized(self.marginalized)

@@ -3,6 +3,7 @@
 mod devices;
 mod embed;
 mod evaluate;
+mod explain;
 mod flags;
 mod gram;
 mod info;

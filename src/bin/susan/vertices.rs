@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     terminal::protect(&[&arguments.output], [&arguments.data])?;
     let output = Output::new(terminal::destination(&arguments.output)?, arguments.format)?;
 
-    let graphs = arguments.input.read(&arguments.data)?.graphs;
+    let graphs = arguments.input.read(&arguments.data, &[])?.graphs;
     let index = arguments.graph.or((graphs.len() == 1).then_some(0)).filter(|&index| index < graphs.len());
     let index = index.ok_or_else(|| format!("--graph: choose one of the {} graphs, counting from 0", graphs.len()))?;
     let matrix = similarity.matrix(&graphs[index], arguments.edge_weight).map_err(|error| match error {

@@ -129,11 +129,11 @@ impl Set {
             vertices: self.vertices.rows(graph).len(),
             edges: ends.iter().map(|&[u, v]| (u as usize, v as usize)).collect(),
             directed: options.directed,
-            weights: None,
             labels: self.vertices.labels(&attributes, self.molecules),
             edge_labels: self.edges.labels(&edge_attributes, self.molecules),
             attributes,
             edge_attributes,
+            ..Listing::default()
         };
         listing.build(options, |edge| match edge {
             Some(edge) => {

@@ -170,11 +170,11 @@ impl Set {
             vertices: vertices.len(),
             edges: edges.iter().map(|&row| ends[row].map(place).into()).collect(),
             directed: options.directed,
-            weights: None,
             edge_labels: select(&self.edges.labels, &edges)?,
             edge_attributes: select(&self.edges.attributes, &edges)?,
             labels: select(&self.vertices.labels, &vertices)?,
             attributes: select(&self.vertices.attributes, &vertices)?,
+            ..Listing::default()
         };
         listing.build(options, |edge| match edge.map(|edge| edges[edge]) {
             Some(row) => self.edges.ids.error_at(row, format!("the edge {}, {}", ends[row][0], ends[row][1])),

@@ -34,6 +34,8 @@ pub(crate) const OWN_CLASS: Role =
 pub(crate) const NAME: Role = role(Some(OptionName::NameField), &[]);
 pub(crate) const VERTEX_ATTRIBUTE: Role = role(Some(OptionName::VertexAttributeFields), &[]);
 pub(crate) const EDGE_ATTRIBUTE: Role = role(Some(OptionName::EdgeAttributeFields), &[]);
+/// A field that a kernel names.
+pub(crate) const NAMED: Role = role(None, &[]);
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)

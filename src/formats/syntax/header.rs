@@ -89,6 +89,12 @@ impl Header {
         chosen.iter().filter_map(|name| self.column(role, Some(name)).transpose()).collect()
     }
 
+    /// The column of each named field. It may play another role too.
+    pub fn named(&mut self, names: Vec<String>) -> Result<Vec<(String, usize)>> {
+        let columns = self.columns(&field::NAMED, &names)?;
+        Ok(names.into_iter().zip(columns).collect())
+    }
+
     pub fn unused(&self) -> Vec<String> {
         let unused = self.headings.iter().zip(&self.taken).filter(|(heading, taken)| !**taken && !heading.is_empty());
         unused.map(|(heading, _)| heading.clone()).collect()

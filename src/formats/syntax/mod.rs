@@ -6,8 +6,8 @@ mod header;
 mod numbers;
 mod records;
 mod rows;
-
 mod text;
+pub(super) mod value;
 
 pub(super) use header::Header;
 pub(super) use numbers::{Number, Numbers};

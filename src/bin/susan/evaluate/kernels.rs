@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
+use susan_kernel::KernelBuilder;
 use susan_kernel::evaluate::{Contender, Setting};
 
 use crate::spelling::{Given, command_line};
@@ -84,10 +85,20 @@ impl Recipe {
         words.join(", ")
     }
 
-    pub fn contender(&self) -> Result<Contender, Failure> {
+    /// With the bandwidths apart, since a builder takes only one.
+    fn arguments(&self) -> Result<(kernel::Arguments, Option<Vec<u64>>), Failure> {
         let mut arguments = kernel::Arguments::from_arg_matches(&parse(self.options().flat_map(Given::words))?)?;
-        let (bandwidths, automatic) =
-            (arguments.operator.bandwidth.take(), arguments.lambda.as_deref() == Some("auto"));
+        let bandwidths = arguments.operator.bandwidth.take();
+        Ok((arguments, bandwidths))
+    }
+
+    pub fn builder(&self) -> Result<KernelBuilder, Failure> {
+        self.arguments()?.0.builder()
+    }
+
+    pub fn contender(&self) -> Result<Contender, Failure> {
+        let (arguments, bandwidths) = self.arguments()?;
+        let automatic = arguments.lambda.as_deref() == Some("auto");
         Ok(Contender::kernel(self.name(), arguments.builder()?).bandwidths(bandwidths).automatic_lambda(automatic))
     }
 

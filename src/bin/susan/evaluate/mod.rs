@@ -110,7 +110,8 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
     terminal::protect(&outputs, arguments.grams.iter().chain([&arguments.data]))?;
     let report = arguments.report.as_deref().map(terminal::destination).transpose()?;
     let splits = arguments.save_splits.as_deref().map(terminal::destination).transpose()?;
-    let data = arguments.input.read(&arguments.data)?;
+    let kernels = recipes.iter().map(Recipe::builder).collect::<Result<Vec<_>, _>>()?;
+    let data = arguments.input.read(&arguments.data, &kernels)?;
     terminal::protect(&outputs, &data.files)?;
     let path = arguments.data.display();
     let texts =

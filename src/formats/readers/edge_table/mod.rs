@@ -112,6 +112,8 @@ impl Set<'_> {
                 false => self.vertices.as_ref().and_then(|table| table.labels(&vertices)),
             },
             attributes: self.vertices.as_ref().and_then(|table| table.attributes(&vertices)),
+            edge_fields: self.edges.fields(&rows)?,
+            fields: self.vertices.as_ref().map_or(Ok(Vec::new()), |table| table.fields(&vertices))?,
             edges,
         };
         listing.build(options, |edge| match edge.map(|edge| rows[edge]) {
@@ -159,7 +161,7 @@ fn listed_vertices(table: &Table<1>, graph: usize, places: &mut Places, room: &R
     let mut distinct = Vec::new();
     for row in table.groups.rows(graph) {
         make_room(places, room)?;
-        let data = |row: usize| (table.labels(&[row]), table.attributes(&[row]));
+        let data = |row: usize| (table.labels(&[row]), table.attributes(&[row]), table.values(row));
         match distinct.get(*places.entry(table.ids(row)[0]).or_insert(distinct.len())) {
             None => distinct.push(row),
             Some(&first) if data(first) == data(row) => {}

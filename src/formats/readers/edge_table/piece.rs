@@ -6,6 +6,7 @@ use crate::formats::error::{FileError, Result};
 use crate::formats::readers::classes;
 use crate::formats::room::Room;
 use crate::formats::syntax::cell::{self, Reals};
+use crate::formats::syntax::value::Value;
 use crate::formats::syntax::{Header, LineNumbers, Records, Text};
 use crate::graph::label;
 
@@ -22,6 +23,7 @@ pub(super) struct Columns<const ENDS: usize> {
     pub weight: Option<usize>,
     pub label: Option<usize>,
     pub attributes: Vec<usize>,
+    pub fields: Vec<(String, usize)>,
     pub class: Option<usize>,
     /// Whether vertex labels are element symbols.
     pub elements: bool,
@@ -30,7 +32,7 @@ pub(super) struct Columns<const ENDS: usize> {
 impl<const ENDS: usize> Columns<ENDS> {
     /// The values that a row has.
     pub fn width(&self) -> usize {
-        self.weight.iter().chain(&self.label).chain(&self.attributes).count()
+        self.weight.iter().chain(&self.label).chain(&self.attributes).count() + Value::WIDTH * self.fields.len()
     }
 }
 
@@ -41,6 +43,7 @@ pub(super) struct Piece<const ENDS: usize> {
     pub weights: Vec<f64>,
     pub labels: Vec<i64>,
     pub attributes: Vec<f64>,
+    pub fields: Vec<Value>,
     pub lines: LineNumbers,
     pub long_ids: Spellings,
     pub text_labels: Spellings,
@@ -69,6 +72,10 @@ impl<const ENDS: usize> Parsed<ENDS> {
     pub fn new(block: &[u8], columns: &Columns<ENDS>, reals: Reals, room: &Room) -> Result<Self> {
         // A copy of the block, and one of its longest row that may double.
         room.claim(block.len().saturating_mul(3))?;
+        if !columns.fields.is_empty() {
+            // Lists are kept here, and again in their graph.
+            room.grow(block.len().saturating_mul(2 * Value::EXPANSION))?;
+        }
         let header = &columns.header;
         let mut rows = Records::new(Text::of_lines(&header.file, block), header.separator, 0);
         let mut parsed = Self { reals, ..Self::default() };
@@ -102,6 +109,7 @@ impl<const ENDS: usize> Parsed<ENDS> {
             if let Err(problem) = self.add_row(rows, columns) {
                 let run = self.runs.len() - 1;
                 self.piece.attributes.truncate(self.piece.ids.len() * columns.attributes.len());
+                self.piece.fields.truncate(self.piece.ids.len() * columns.fields.len());
                 if self.flaws.last().is_none_or(|flaw| flaw.0 != run) {
                     self.flaws.push((run, rows.line, problem));
                 }
@@ -124,6 +132,9 @@ impl<const ENDS: usize> Parsed<ENDS> {
         };
         for &column in &columns.attributes {
             piece.attributes.push(self.reals.finite(row.cell(column))?);
+        }
+        for (name, column) in &columns.fields {
+            piece.fields.push(Value::read(name, row.cell(*column), &mut self.reals)?);
         }
         if let Some(column) = columns.class {
             let (run, class) = (self.runs.len() - 1, classes::target(row, column)?);

@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::ids::{Names, VertexId};
 use super::piece::{Columns, Parsed, Piece};
+use crate::Field;
 use crate::formats::ReadOptions;
 use crate::formats::error::{FileError, Result};
 use crate::formats::listing::column;
 use crate::formats::readers::classes;
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::syntax::cell::Reals;
+use crate::formats::syntax::value::{self, Value};
 use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
 
 /// Blocks that are held as text at a time.
@@ -51,6 +53,7 @@ impl Table<2> {
             attributes: header.columns(&field::EDGE_ATTRIBUTE, &options.edge_attribute_fields)?,
             weight: header.column(&field::WEIGHT, options.weight_field.as_deref())?,
             label: header.column(&field::EDGE_LABEL, options.edge_label_field.as_deref())?,
+            fields: header.named(options.wanted_edge_fields())?,
             elements: false,
             header,
         };
@@ -69,6 +72,7 @@ impl Table<1> {
                 true => None,
                 false => header.column(&field::VERTEX_LABEL, options.vertex_label_field.as_deref())?,
             },
+            fields: header.named(options.wanted_vertex_fields(&header.headings))?,
             weight: None,
             class: None,
             elements: options.elements,
@@ -224,7 +228,7 @@ impl<const ENDS: usize> Table<ENDS> {
     }
 
     pub fn has_data(&self) -> bool {
-        self.columns.label.is_some() || !self.columns.attributes.is_empty()
+        self.columns.label.is_some() || !self.columns.attributes.is_empty() || !self.columns.fields.is_empty()
     }
 
     fn found<'a>(&'a self, rows: &'a [usize]) -> impl Iterator<Item = (&'a Piece<ENDS>, usize)> {
@@ -237,6 +241,21 @@ impl<const ENDS: usize> Table<ENDS> {
 
     pub fn labels(&self, rows: &[usize]) -> Option<Array2<i64>> {
         self.columns.label.map(|_| column(self.found(rows).map(|(piece, at)| piece.labels[at])))
+    }
+
+    /// What a row has in each named field.
+    pub fn values(&self, row: usize) -> &[Value] {
+        let ((piece, at), count) = (self.find(row), self.columns.fields.len());
+        &piece.fields[at * count..][..count]
+    }
+
+    pub fn fields(&self, rows: &[usize]) -> Result<Vec<(String, Field)>> {
+        let field = |(index, (name, _)): (usize, &(String, usize))| {
+            let values: Vec<&Value> = rows.iter().map(|&row| &self.values(row)[index]).collect();
+            let field = value::field(name, &values).map_err(|(place, problem)| self.error_at(rows[place], problem))?;
+            Ok((name.clone(), field))
+        };
+        self.columns.fields.iter().enumerate().map(field).collect()
     }
 
     pub fn attributes(&self, rows: &[usize]) -> Option<Array2<f64>> {

@@ -18,6 +18,7 @@ use crate::formats::room::{GRAPH_BYTES, to_build};
 use crate::formats::source::Entry;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::field::{self, Role};
+use crate::formats::syntax::value::{self, Value};
 use crate::message::Message;
 
 /// Lines are counted up to every so many bytes. A table of all lines could be eight times the file.
@@ -85,6 +86,8 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
         let bytes = to_build(nodes, (2 * graph.edges.len(), 2 + meanings.edge_attributes.len()));
         // A key's default is copied for every graph.
         let bytes = bytes + target.map_or(0, str::len);
+        let bytes =
+            bytes + named_bytes(&meanings.fields, &graph.nodes) + named_bytes(&meanings.edge_fields, &graph.edges);
         let built = entry.room.lend(bytes, || meanings.graph(graph, &file, options));
         Item { name, target: target.filter(|_| entry.room.check().is_ok()).map(String::from), built }
     };
@@ -184,6 +187,23 @@ fn attributes(fields: &[Field<'_>], elements: &[&Element]) -> Result<Option<Arra
     Ok(rows.ok().filter(|_| !fields.is_empty()))
 }
 
+fn named_fields(fields: &[(String, Field<'_>)], elements: &[&Element]) -> Result<Vec<(String, crate::Field)>, Fault> {
+    let gather = |(name, field): &(String, Field<'_>)| {
+        let read = |element: &&Element| field.read(element, |text| Value::read(name, text, &mut Reals::default()));
+        let values = elements.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let gathered = value::field(name, &Vec::from_iter(&values));
+        Ok((name.clone(), gathered.map_err(|(place, problem)| (elements[place].at, problem))?))
+    };
+    fields.iter().map(gather).collect()
+}
+
+/// What the named fields of some elements take to build. A key's default is copied for each that has no value.
+fn named_bytes(fields: &[(String, Field<'_>)], elements: &[Element]) -> usize {
+    let texts = fields.iter().flat_map(|(_, field)| elements.iter().map(|element| field.value(element)));
+    // As a value, in the listing, and in the graph, where an edge has two arcs.
+    texts.map(|text| 4 * (size_of::<Value>() + Value::EXPANSION * text.map_or(0, str::len))).sum()
+}
+
 /// Which keys hold what.
 struct Meanings<'a> {
     class: Option<Field<'a>>,
@@ -192,6 +212,8 @@ struct Meanings<'a> {
     weight: Option<Field<'a>>,
     attributes: Vec<Field<'a>>,
     edge_attributes: Vec<Field<'a>>,
+    fields: Vec<(String, Field<'a>)>,
+    edge_fields: Vec<(String, Field<'a>)>,
 }
 
 impl<'a> Meanings<'a> {
@@ -203,6 +225,10 @@ impl<'a> Meanings<'a> {
                 .filter_map(|name| Field::find(keys, domain, role, Some(name)).transpose())
                 .collect::<Result<_, _>>()
         };
+        let named = |domain, names: Vec<String>| {
+            let fields: Result<Vec<_>, Message> = many(domain, &field::NAMED, &names);
+            fields.map(|fields| names.into_iter().zip(fields).collect())
+        };
         Ok(Self {
             // Only one of two sets needs the class field, so its absence is judged later.
             class: one("graph", &field::OWN_CLASS, &options.class_field).unwrap_or_default(),
@@ -211,13 +237,20 @@ impl<'a> Meanings<'a> {
             weight: one("edge", &field::WEIGHT, &options.weight_field)?,
             attributes: many("node", &field::VERTEX_ATTRIBUTE, &options.vertex_attribute_fields)?,
             edge_attributes: many("edge", &field::EDGE_ATTRIBUTE, &options.edge_attribute_fields)?,
+            fields: named("node", options.wanted_vertex_fields(&names(keys, "node")))?,
+            edge_fields: named("edge", options.wanted_edge_fields())?,
         })
     }
 
     fn unused(&self, keys: &[Key]) -> Vec<String> {
         let single = [&self.class, &self.label, &self.edge_label, &self.weight].into_iter().flatten();
-        let used: BTreeSet<&usize> =
-            single.chain(&self.attributes).chain(&self.edge_attributes).flat_map(|field| &field.keys).collect();
+        let named = self.fields.iter().chain(&self.edge_fields).map(|(_, field)| field);
+        let used: BTreeSet<&usize> = single
+            .chain(&self.attributes)
+            .chain(&self.edge_attributes)
+            .chain(named)
+            .flat_map(|field| &field.keys)
+            .collect();
         let unused = keys
             .iter()
             .enumerate()
@@ -270,6 +303,8 @@ impl<'a> Meanings<'a> {
             edge_attributes: attributes(&self.edge_attributes, edges)?,
             labels: labels.map(column),
             attributes: attributes(&self.attributes, &nodes)?,
+            edge_fields: named_fields(&self.edge_fields, edges)?,
+            fields: named_fields(&self.fields, &nodes)?,
         })
     }
 }
