@@ -14,6 +14,7 @@ from .grid_search import grid_search
 from .measure import Bench
 from .paper import paper
 from .python_package import python_package
+from .soft import soft_matches
 
 TABLES: dict[str, Callable[[Bench], None]] = {
     "headline": tables.headline,
@@ -29,6 +30,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "evaluate": grid_search,
     "paper": paper,
     "python": python_package,
+    "soft": soft_matches,
 }
 
 

@@ -52,3 +52,21 @@ def networks():
         return graphs
 
     return make
+
+
+@pytest.fixture(scope="session")
+def molecules(networks):
+    """Makes seeded NetworkX graphs with every kind of field."""
+
+    def make(count):
+        rng, graphs = np.random.default_rng(1), networks(count, sizes=(3, 8), labelled=False)
+        for graph in graphs:
+            for data in graph.nodes.values():
+                data["element"], data["charge"] = str(rng.choice(["C", "N", "O"])), rng.uniform(0.5, 2)
+                data["rings"] = rng.integers(4, 7, rng.integers(1, 4)).tolist()
+                data["place"] = tuple(rng.random(2).tolist())
+            for data in graph.edges.values():
+                data["length"], data["bond"] = rng.uniform(1, 2), str(rng.choice(["single", "double"]))
+        return graphs
+
+    return make

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod evaluate;
+mod expressions;
 mod flags;
 mod partial;
 

@@ -4,6 +4,7 @@
 
 mod agreement;
 mod bad_input;
+mod fields;
 mod fuzz;
 mod manual;
 mod matrices;
