@@ -80,27 +80,41 @@ impl Model {
     fn ask<T: Send + 'static>(
         &self,
         py: Python<'_>,
+        new: Option<Vec<Graph>>,
         progress: Show<'_, '_>,
-        ask: impl FnOnce(Fitted) -> susan_kernel::Result<T> + Send + 'static,
+        ask: impl FnOnce(Fitted, Option<&[susan_kernel::Graph]>) -> susan_kernel::Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let fitted = self.fitted()?.clone();
-        run(py, &self.pool, progress, move |monitor| ask(fitted.with_monitor(monitor)))?.map_err(errors::of_kernel)
+        let work = move |monitor| ask(fitted.with_monitor(monitor), new.map(unwrapped).as_deref());
+        run(py, &self.pool, progress, work)?.map_err(errors::of_kernel)
     }
 
     fn request<'py, D: Dimension + 'static>(
         &self,
         py: Python<'py>,
+        new: Option<Vec<Graph>>,
         progress: Show<'_, '_>,
-        ask: impl FnOnce(Fitted) -> susan_kernel::Result<Computed<D>> + Send + 'static,
+        ask: impl FnOnce(Fitted, Option<&[susan_kernel::Graph]>) -> susan_kernel::Result<Computed<D>> + Send + 'static,
     ) -> PyResult<Outcome<'py>> {
-        let Computed { values, report, refused, .. } = self.ask(py, progress, ask)?;
-        outcome(py, (values, report, refused), 0)
+        let has_new = new.is_some();
+        let Computed { values, report, refused, .. } = self.ask(py, new, progress, ask)?;
+        outcome(py, (values, report, of_new(has_new, refused)), 0)
     }
 }
 
+/// Fitting has named its own refused graphs already.
+fn of_new(has_new: bool, refused: Vec<Refusal>) -> Vec<Refusal> {
+    if has_new { refused } else { Vec::new() }
+}
+
 /// The rows are the `new` graphs, if any are given.
-fn tiles(fitted: &Fitted, new: Option<Vec<Graph>>, rows: Span, columns: Span) -> susan_kernel::Result<Tiles<'_>> {
-    fitted.tiles(new.map(unwrapped).as_deref(), rows.0..rows.1, columns.0..columns.1)
+fn tiles<'a>(
+    fitted: &'a Fitted,
+    new: Option<&[susan_kernel::Graph]>,
+    rows: Span,
+    columns: Span,
+) -> susan_kernel::Result<Tiles<'a>> {
+    fitted.tiles(new, rows.0..rows.1, columns.0..columns.1)
 }
 
 #[pymethods]
@@ -158,7 +172,7 @@ impl Model {
         columns: Span,
         progress: Show<'_, '_>,
     ) -> PyResult<Outcome<'py>> {
-        self.request(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.compute())
+        self.request(py, new, progress, move |fitted, new| tiles(&fitted, new, rows, columns)?.compute())
     }
 
     fn parameters(&self) -> PyResult<Vec<Described>> {
@@ -174,8 +188,12 @@ impl Model {
         columns: Span,
         progress: Show<'_, '_>,
     ) -> PyResult<(Outcome<'py>, Bound<'py, PyArray3<f64>>)> {
-        let found = self.ask(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.gradient())?;
-        Ok((outcome(py, (found.values, found.report, found.refused), 0)?, found.derivatives.into_pyarray(py)))
+        let has_new = new.is_some();
+        let found = self.ask(py, new, progress, move |fitted, new| tiles(&fitted, new, rows, columns)?.gradient())?;
+        Ok((
+            outcome(py, (found.values, found.report, of_new(has_new, found.refused)), 0)?,
+            found.derivatives.into_pyarray(py),
+        ))
     }
 
     fn weighted_gradient<'py>(
@@ -188,7 +206,9 @@ impl Model {
         progress: Show<'_, '_>,
     ) -> PyResult<Outcome<'py>> {
         let weights = weights.to_owned_array();
-        self.request(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.weighted_gradient(weights.view()))
+        self.request(py, new, progress, move |fitted, new| {
+            tiles(&fitted, new, rows, columns)?.weighted_gradient(weights.view())
+        })
     }
 
     /// The values, the shares by vertex and column, and where each graph's rows start and the last one's end.
@@ -200,22 +220,24 @@ impl Model {
         columns: Span,
         progress: Show<'_, '_>,
     ) -> PyResult<(Outcome<'py>, Bound<'py, PyArray2<f64>>, Vec<usize>)> {
-        let found = self.ask(py, progress, move |fitted| tiles(&fitted, new, rows, columns)?.by_vertex())?;
-        Ok((outcome(py, (found.values, found.report, found.refused), 0)?, found.shares.into_pyarray(py), found.starts))
+        let has_new = new.is_some();
+        let found = self.ask(py, new, progress, move |fitted, new| tiles(&fitted, new, rows, columns)?.by_vertex())?;
+        Ok((
+            outcome(py, (found.values, found.report, of_new(has_new, found.refused)), 0)?,
+            found.shares.into_pyarray(py),
+            found.starts,
+        ))
     }
 
     fn alignment<'py>(&self, py: Python<'py>, first: Graph, second: Graph) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(self.ask(py, None, move |fitted| fitted.alignment(&first.0, &second.0))?.into_pyarray(py))
+        Ok(self.ask(py, None, None, move |fitted, _| fitted.alignment(&first.0, &second.0))?.into_pyarray(py))
     }
 
     /// By λ and graph.
-    fn diagonal<'py>(&self, py: Python<'py>, new: Option<Vec<Graph>>, skip_refused: bool) -> PyResult<Outcome<'py>> {
-        self.request(py, None, move |fitted| {
-            let Some(new) = new else { return fitted.per_lambda().diagonal() };
-            let fitted = fitted.builder().skip_refused(skip_refused).build()?.fit(&unwrapped(new))?;
-            let mut computed = fitted.per_lambda().diagonal()?;
-            computed.refused = fitted.refused();
-            Ok(computed)
+    fn diagonal<'py>(&self, py: Python<'py>, new: Option<Vec<Graph>>) -> PyResult<Outcome<'py>> {
+        self.request(py, new, None, move |fitted, new| match new {
+            Some(new) => fitted.per_lambda().diagonal_of(new),
+            None => fitted.per_lambda().diagonal(),
         })
     }
 

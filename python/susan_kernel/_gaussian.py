@@ -112,7 +112,7 @@ class GraphKernel(GenericKernelMixin, Kernel):  # type: ignore[misc]
 
     def diag(self, X: Iterable[Any]) -> Floats:
         chosen = Options(**self.options)
-        values, _ = settle(fit_kernel(convert(X, chosen), chosen).here().diagonal(None, False), False)
+        values, _ = settle(fit_kernel(convert(X, chosen), chosen).here().diagonal(None), False)
         return values[0]  # type: ignore[no-any-return]
 
     def is_stationary(self) -> bool:

@@ -2,7 +2,7 @@
 
 use susan_kernel::{
     Attribute, Device, EdgeWeight, EndWeights, Expression, Kernel, KernelBuilder, Matching, Matrix, OptionName,
-    Product, Series, Solver, Verify,
+    Product, Series, Size, Solver, Verify,
 };
 
 use crate::{Failure, flags};
@@ -52,6 +52,9 @@ pub struct Operator {
     /// Threads [default: all cores]
     #[arg(long, value_name = "N", help_heading = "Running")]
     threads: Option<usize>,
+    /// The most memory for results and scratch, such as 500M or 2G [default: what the system and its limits leave]
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true, value_parser = flags::parse::<Size>, help_heading = "Running")]
+    memory: Option<Size>,
 }
 
 #[derive(clap::Args)]
@@ -121,7 +124,8 @@ impl Operator {
             .matrix(self.matrix)
             .matching(self.matching)
             .product(self.product)
-            .core_framework(self.core_framework))
+            .core_framework(self.core_framework)
+            .memory(self.memory.map(|size| size.0)))
     }
 }
 
