@@ -14,6 +14,6 @@ fn every_command_runs_on_the_files_shown() {
     let commands: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("    susan ")).collect();
     assert!(commands.len() >= 8);
     for command in commands {
-        assert!(folder.susan(command).unwrap().contains("wrote "), "{command}");
+        assert!(folder.susan(&command.replace('\'', "")).unwrap().contains("wrote "), "{command}");
     }
 }
