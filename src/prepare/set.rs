@@ -8,19 +8,21 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::attribute::Simple;
-use super::lump::{lump, sort};
+use super::lump::{merges, reduce};
 use super::operator::{Form, GraphOperator};
 use super::prepared::PreparedGraph;
 use super::preparer::Preparer;
 use super::tables::Problem;
 use super::unique::UniqueGraph;
-use crate::config::{Device, KernelSpec, Runtime};
+use crate::config::{KernelSpec, Runtime};
 use crate::error::{Error, GraphId, Result};
 use crate::graph::Graph;
 
 /// Bytes that a prepared graph takes for each vertex and each link, its strips included.
 const VERTEX_BYTES: usize = 200;
 const LINK_BYTES: usize = 48;
+/// Sizing fewer graphs than this takes less time than waking a thread.
+const LEAST_SIZED: usize = 512;
 
 /// The engine works on parts. A graph is one part, or under the core framework one for each core.
 #[derive(Clone, Debug)]
@@ -46,19 +48,17 @@ impl GraphSet {
         admit: impl Fn(&PreparedGraph) -> Result<(), Problem> + Sync,
     ) -> Result<Self> {
         let id = |index: usize| GraphId { index, name: graphs[index].name().map(str::to_owned), new };
-        let sizes = graphs.iter().map(|graph| prepared_bytes(spec, preparer, graph));
+        let sizes = graphs.par_iter().with_min_len(LEAST_SIZED).map(|graph| prepared_bytes(spec, preparer, graph));
         let largest = || (0..graphs.len()).max_by_key(|&index| prepared_bytes(spec, preparer, &graphs[index]));
         let _held = runtime
             .budget
             .hold(sizes.sum::<usize>() as f64)
             .map_err(|shortage| shortage.of_graph(id(largest().unwrap_or(0))))?;
 
-        // The reference must not rest on lumping.
-        let merges = runtime.device != Device::Reference;
         let prepare_part = |part: &Graph| {
             let operator = preparer.operator(spec, part)?;
             let prepared =
-                PreparedGraph::new(if merges { lump(&operator) } else { sort(&operator) }.0, &preparer.similarity);
+                PreparedGraph::new(reduce(&operator, runtime).0, &preparer.similarity);
             admit(&prepared).map(|()| Arc::new(prepared))
         };
         let prepare_graph = |graph: &Graph| {
@@ -89,7 +89,7 @@ impl GraphSet {
                     set.unique.push(Arc::new(UniqueGraph::new(prepared, set.parts.len(), source)));
                     set.unique.len() - 1
                 };
-                let unique = if merges {
+                let unique = if merges(runtime) {
                     *known.entry(prepared.clone()).or_insert_with(|| add(prepared))
                 } else {
                     add(prepared)
@@ -139,6 +139,13 @@ impl GraphSet {
         self.starts[graph]..self.starts[graph + 1]
     }
 
+    /// A graph's part at one level, and the graph's number for each of its vertices.
+    pub fn core(&self, spec: &KernelSpec, graph: usize, level: usize) -> (&Graph, Vec<usize>) {
+        let (whole, part) = (self.graph(graph), &self.parts[self.starts[graph] + level]);
+        let coreness = spec.core_framework.then(|| Simple::of(whole).coreness());
+        (part, (0..whole.vertex_count()).filter(|&v| coreness.iter().all(|coreness| coreness[v] >= level as i64)).collect())
+    }
+
     pub fn unique_index(&self, part: usize) -> usize {
         self.unique_of[part]
     }
@@ -174,8 +181,18 @@ impl GraphSet {
 
 fn prepared_bytes(spec: &KernelSpec, preparer: &Preparer, graph: &Graph) -> usize {
     let by_attribute = graph.arc_attributes.as_ref().filter(|_| spec.edge_kernel.is_some());
-    let links = graph.targets.len() * by_attribute.map_or(1, |table| table.rows.ncols());
-    graph.vertex_count() * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions()) + links * LINK_BYTES
+    let (vertices, arcs) =
+        if spec.core_framework { size_of_cores(graph) } else { (graph.vertex_count(), graph.targets.len()) };
+    let links = arcs * by_attribute.map_or(1, |table| table.rows.ncols());
+    vertices * (VERTEX_BYTES + 3 * size_of::<f64>() * preparer.similarity.dimensions()) + links * LINK_BYTES
+}
+
+/// The vertices and the arcs of all the distinct cores together.
+fn size_of_cores(graph: &Graph) -> (usize, usize) {
+    let coreness = Simple::of(graph).coreness();
+    let levels = Vec::from_iter(BTreeSet::from_iter(&coreness));
+    let copies: Vec<usize> = coreness.iter().map(|own| levels.partition_point(|&level| level <= own)).collect();
+    (copies.iter().sum(), graph.arcs().map(|(u, v, _)| copies[u].min(copies[v])).sum())
 }
 
 /// The distinct c-cores for c = 0 up to the degeneracy, each with the number of levels that it is the core of.

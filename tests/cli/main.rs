@@ -5,7 +5,10 @@
 mod evaluate;
 mod expressions;
 mod flags;
+#[cfg(target_os = "linux")]
+mod memory;
 mod partial;
+mod values;
 
 use std::fs;
 use std::path::{Path, PathBuf};
