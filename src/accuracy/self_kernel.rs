@@ -50,6 +50,12 @@ pub(crate) fn screen(context: Context<'_>, set: &mut GraphSet, graphs: Range<usi
     Ok(())
 }
 
+/// The largest error bound among the self-kernels of some graphs, which normalised entries inherit.
+pub(crate) fn largest_error(set: &GraphSet, graphs: &[usize]) -> f64 {
+    let cores = graphs.iter().flat_map(|&graph| set.cores_of(graph));
+    cores.flat_map(|core| core.self_kernels()).map(|own| own.error).fold(0.0, f64::max)
+}
+
 /// A refusal is kept in place of the values. A lack of memory may pass, so those unique graphs are returned instead.
 fn attempt(context: Context<'_>, set: &GraphSet, graphs: &[usize]) -> Result<Vec<(usize, Error)>> {
     let unique = graphs.iter().flat_map(|&graph| set.parts_of(graph)).map(|part| set.unique_index(part));
@@ -130,7 +136,8 @@ fn solve(
         let total = sum.length_0 + sum.walks;
         let shift = shift_for(total.exponent().unwrap_or(0.0));
         let (walks, total) = (sum.walks.shifted(2.0 * shift), total.shifted(2.0 * shift));
-        Some(SelfKernel { shift, walks, total, terms: Some(sum.terms), ..SelfKernel::default() })
+        let error = closed_form::TRUNCATION * context.series.tolerance;
+        Some(SelfKernel { shift, walks, total, error, terms: Some(sum.terms), ..SelfKernel::default() })
     };
     if let Some(all) =
         closed_form::applies(context).then(|| context.series.lambdas.iter().map(closed).collect()).flatten()
@@ -158,6 +165,7 @@ pub(super) fn by_method(
         shift: solver.criteria.check.shift(lambda, 0) / 2.0,
         walks: solver.criteria.check.walks(lambda)[0],
         total: solver.criteria.value(lambda, 0),
+        error: solver.criteria.check.largest_bound(),
         needs_f64: solver.krylov.steps() > MOST_STEPS_FOR_F32,
         ..SelfKernel::default()
     };
@@ -181,7 +189,8 @@ fn has_faint_terms(context: Context<'_>, graph: &UniqueGraph) -> bool {
     // Otherwise a length-0 term of about n′n″ holds every entry up, and faint terms are lost in it.
     let ends_meet =
         operator.form == Form::Symmetric || prepared.ends.abs() > 1e-3 * prepared.start_norm * prepared.stop_norm;
-    if !context.spec.is_per_visit() && series.weight(0) != 0.0 && ends_meet {
+    // A signed entry is measured by the two self-kernels, whose own size the caller looks at.
+    if operator.signed || !context.spec.is_per_visit() && series.weight(0) != 0.0 && ends_meet {
         return has_faint_mass;
     }
     let link = operator.links.iter().map(|link| link.weight.abs() / prepared.norm_bound).fold(1.0, f64::min);

@@ -52,6 +52,9 @@ pub(crate) fn answer_into(
         redone.cautions.extend(stats.cautions.into_iter().chain([Caution::Mismatch { entries: wrong.len() as u64 }]));
         stats = redone;
     }
+    for side in request.sides().iter().filter(|_| context.spec.normalize) {
+        stats.error_bound = stats.error_bound.max(self_kernel::largest_error(side.set, side.graphs));
+    }
     stats.cautions.extend(cautions::of_values(context, request, values.view()));
     Ok(stats)
 }

@@ -46,6 +46,8 @@ pub(crate) struct SelfKernel {
     /// Without the length-0 term, and with it.
     pub walks: f64,
     pub total: f64,
+    /// A bound on their relative error.
+    pub error: f64,
     /// √walks, √total and the latter's reciprocal, which is 0 where the total is.
     pub walks_root: f64,
     pub total_root: f64,

@@ -117,15 +117,15 @@ fn exponential() -> Options {
     Options { series: Some(Series::Exponential), ..Options::default() }
 }
 
-/// `exact` gives the walk part of one eigenvalue at a λ, divided by 2^shift. Returns the most steps that were taken.
+/// `exact` gives the walk part of one eigenvalue at a λ, divided by 2^shift. Returns the steps of each case.
 #[track_caller]
 fn assert_bounded(
     options: Options,
     way: (Recurrence, Form),
     (lambdas, shift): (&[f64], f64),
     exact: impl Fn(f64) -> f64,
-) -> usize {
-    let mut most_steps = 0;
+) -> Vec<usize> {
+    let mut taken = Vec::new();
     for (spectrum, &lambda) in
         Spectrum::all(way.1).iter().flat_map(|spectrum| lambdas.iter().map(move |l| (spectrum, l)))
     {
@@ -136,10 +136,10 @@ fn assert_bounded(
                 exact.is_normal() && (found - exact).abs() <= bound * found.abs() && bound <= tolerance,
                 "{found} for {exact}, bound {bound:e}, at λ = {lambda} and {tolerance:e} by {way:?} on {spectrum:?}"
             );
-            most_steps = most_steps.max(steps);
+            taken.push(steps);
         }
     }
-    most_steps
+    taken
 }
 
 fn resolvent(x: f64) -> f64 {
@@ -150,14 +150,16 @@ fn resolvent(x: f64) -> f64 {
 fn conjugate_gradients_from_moments() {
     let way = (Recurrence::Powers, Form::Symmetric);
     // The plain series takes 27 steps at the largest of these.
-    assert!(assert_bounded(Options::default(), way, (&[1e-12, 0.01, 0.3, 0.5, 0.65], 0.0), resolvent) <= 13);
+    let taken = assert_bounded(Options::default(), way, (&[1e-12, 0.01, 0.3, 0.5, 0.65], 0.0), resolvent);
+    assert!(taken.iter().all(|&steps| steps <= 13), "{taken:?}");
 }
 
 #[test]
 fn conjugate_gradients_by_lanczos_with_equal_and_unequal_ends() {
     for form in [Form::Symmetric, Form::UnequalEnds] {
         let lambdas = [1e-12, 0.3, 0.9, 0.999];
-        assert!(assert_bounded(Options::default(), (Recurrence::Lanczos, form), (&lambdas, 0.0), resolvent) < 300);
+        let taken = assert_bounded(Options::default(), (Recurrence::Lanczos, form), (&lambdas, 0.0), resolvent);
+        assert!(taken.iter().all(|&steps| steps < 300), "{taken:?}");
     }
 }
 
@@ -167,7 +169,7 @@ fn the_exponential_by_gauss_rule_from_moments() {
     let plain = Options { solver: Some(Solver::Taylor), ..exponential() };
     let [by_rule, by_terms] =
         [exponential(), plain].map(|options| assert_bounded(options, way, (&lambdas, 0.0), f64::exp_m1));
-    assert!(by_rule < by_terms);
+    assert!(by_rule.iter().sum::<usize>() < by_terms.iter().sum(), "{by_rule:?} against {by_terms:?}");
 }
 
 #[test]

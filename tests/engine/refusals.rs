@@ -37,11 +37,11 @@ fn options_out_of_range_or_at_odds() {
         (new().coefficients(vec![1.0]).max_length(3), "`max_length"),
         (new().marginalized(1.0), "`marginalized"),
         (new().marginalized(0.1).lambda(0.5), "`lambda"),
-        (new().product(Product::Cartesian), "cartesian"),
+        (new().product(Product::Cartesian), "Product::Cartesian"),
         (none().product(Product::Cartesian).min_length(1), "`min_length"),
         (new().edge_kernel(EdgeKernel::Delta).matrix(Matrix::Laplacian), "Laplacian"),
         (new().solver(Solver::Spectral), "spectral"),
-        (new().solver(Solver::Taylor), "exponential"),
+        (new().solver(Solver::Taylor), "Series::Exponential"),
         (none().solver(Solver::Direct).series(Series::Exponential), "geometric"),
     ];
     for (builder, words) in cases {

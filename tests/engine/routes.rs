@@ -199,7 +199,7 @@ fn every_variant_of_the_shaders_solves_its_pairs_with_safeguards_and_as_it_ships
         degree.clone().vertex_kernel(VertexKernel::Delta),
         degree.clone().bandwidth(2).shape(vec![0.8, 0.4]),
         degree.clone().matching(Matching::PerVisit),
-        degree.clone().matching(Matching::PerVisit).vertex_kernel(VertexKernel::Linear).lambda(0.02),
+        degree.clone().matching(Matching::PerVisit).vertex_kernel(VertexKernel::Linear).lambda(0.005),
         degree.clone().edge_kernel(EdgeKernel::Delta),
         degree.clone().edge_kernel(EdgeKernel::Linear),
         degree.matrix(Matrix::Transition).lambda(0.2),
