@@ -21,6 +21,8 @@ use crate::routes::{GraphBlock, Pairs};
 const COPIES: f64 = 5.0;
 
 type Operands<'a> = (&'a Graph, &'a Graph, ArrayView2<'a, f64>);
+/// The two graphs, and the size that their X was divided by.
+type SortedPair = (Sorted, Sorted, f64);
 
 /// A graph sorted by key with nothing merged, and the given number of each of its vertices.
 struct Sorted {
@@ -90,8 +92,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[Operands<'_>]) -> Result<Vec<
         Device::Gpu => on_gpu(context, pairs.iter().map(|(a, b, _)| (a.graph(), b.graph())).unzip(), &mut matrices)?,
         _ => vec![false; pairs.len()],
     };
-    let finish = |packed: &mut Packed,
-                  (((a, b, size), mut z), on_gpu): (((Sorted, Sorted, f64), Array2<f64>), bool)| {
+    let finish = |packed: &mut Packed, (((a, b, size), mut z), on_gpu): ((SortedPair, Array2<f64>), bool)| {
         if !on_gpu {
             let pair = Pairs { rows: &a.block, columns: &b.block };
             packed

@@ -43,10 +43,10 @@ impl<'a> DefinedGraph<'a> {
             (0..n).map(|u| weights[given.arcs_of(u)].iter().map(|weight| weight.abs()).sum()).collect();
         let inverse = |u: usize| if degrees[u] == 0.0 { 0.0 } else { 1.0 / degrees[u] };
         let mut entries = Vec::with_capacity(weights.len());
-        for row in 0..n {
+        for (row, degree) in degrees.iter().enumerate() {
             let arcs = given.arcs_of(row).map(|arc| (given.targets[arc] as usize, weights[arc], arc));
             let is_laplacian = matches!(spec.matrix, Matrix::Laplacian | Matrix::NormalizedLaplacian);
-            entries.extend(arcs.chain(is_laplacian.then_some((row, -degrees[row], 0))).map(|(column, weight, arc)| {
+            entries.extend(arcs.chain(is_laplacian.then_some((row, -degree, 0))).map(|(column, weight, arc)| {
                 let factor = match spec.matrix {
                     Matrix::Adjacency | Matrix::Laplacian => 1.0,
                     Matrix::Transition => inverse(row),
