@@ -4,7 +4,7 @@ use approx::{assert_abs_diff_eq, assert_relative_eq};
 use fastrand::Rng;
 use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
-use susan_kernel::{Attribute, Device, EndWeights, Error, Expression, Fitted, Graph, InstructionSet, Kernel, KernelBuilder, Matching, Series, Verify};
+use susan_kernel::{Attribute, Device, EndWeights, Error, Expression, Fitted, Graph, InstructionSet, Kernel, KernelBuilder, Matching, Series, Verify, VertexKernel};
 
 use crate::devices::{assert_unrepaired, on_cpu, tuned};
 use crate::kronecker::{Definition, Dense};
@@ -26,6 +26,9 @@ impl Case {
         let (mut kernel, style) = (random::soft_kernel(rng), Style::random(rng));
         // Differences are no closer than this.
         kernel.tolerance = kernel.tolerance.max(1e-8);
+        if let Some(VertexKernel::Rbf(gamma)) = kernel.vertex_kernel {
+            (kernel.vertex_kernel, kernel.expressions[0]) = (None, Some(Expression::rbf("attributes", gamma)));
+        }
         let dense = random::graphs(rng, 2, 5, style);
         let graphs = to_graphs(&dense);
         let (builder, lambda) = with_lambda(rng, &kernel, &graphs, true)?;
@@ -205,6 +208,7 @@ fn what_has_no_derivatives_is_refused() {
     for weights in [Array2::zeros((2, 3)), Array2::from_elem((2, 2), f64::NAN)] {
         assert!(fit(soft()).weighted_gradient(weights.view()).unwrap_err().to_string().contains("weights"));
     }
-    let tight = fit(soft().series(Series::Exponential).memory(700_000));
+    let tight = fit(soft().series(Series::Exponential).memory(1_000_000));
+    assert!(tight.gram().is_ok());
     assert!(matches!(tight.gradient(), Err(Error::OutOfMemory { .. })));
 }
