@@ -30,6 +30,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "evaluate": grid_search,
     "paper": paper,
     "python": python_package,
+    "derivatives": tables.derivatives,
     "soft": soft_matches,
 }
 
