@@ -120,7 +120,7 @@ fn evaluate_and_info_read_the_fields_of_their_kernels() {
     let report = scratch.json(&format!("evaluate edges.csv --quick --folds 2 {kernel}"));
     let command = report["kernels"][0]["command"].as_str().unwrap();
     assert!(command.contains("'rbf(length,1)'") && command.contains("'table(degree,1:2)'"), "{command}");
-    assert_eq!(report["kernels"][0]["score"]["mean"], 1.0, "{report}");
+    assert_eq!(report["kernels"][0]["mean"], 1.0, "{report}");
     assert!(!scratch.run("info edges.csv --edge-kernel rbf(length,1)").contains("unread"));
 }
 

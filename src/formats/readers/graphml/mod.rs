@@ -67,7 +67,7 @@ fn read_file(entry: &Entry, alone: bool, options: &ReadOptions) -> Result<Conten
         }
         Err(fault) => return unreadable(file.error(fault)),
     };
-    let meanings = match Meanings::of(&document.keys, options) {
+    let meanings = match Meanings::of(&document, options) {
         Ok(meanings) => meanings,
         Err(problem) => return unreadable(entry.error(problem)),
     };
@@ -217,7 +217,7 @@ struct Meanings<'a> {
 }
 
 impl<'a> Meanings<'a> {
-    fn of(keys: &'a [Key], options: &ReadOptions) -> Result<Self, Message> {
+    fn of(Document { keys, graphs, .. }: &'a Document, options: &ReadOptions) -> Result<Self, Message> {
         let one = |domain, role, chosen: &Option<String>| Field::find(keys, domain, role, chosen.as_deref());
         let many = |domain, role, chosen: &[String]| {
             chosen
@@ -225,7 +225,11 @@ impl<'a> Meanings<'a> {
                 .filter_map(|name| Field::find(keys, domain, role, Some(name)).transpose())
                 .collect::<Result<_, _>>()
         };
-        let named = |domain, names: Vec<String>| {
+        let named = |domain, mut names: Vec<String>| {
+            // NetworkX declares no key that nothing uses, as for the bonds of a lone atom.
+            if graphs.iter().all(|graph| if domain == "node" { &graph.nodes } else { &graph.edges }.is_empty()) {
+                names.clear();
+            }
             let fields: Result<Vec<_>, Message> = many(domain, &field::NAMED, &names);
             fields.map(|fields| names.into_iter().zip(fields).collect())
         };
