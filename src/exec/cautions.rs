@@ -23,7 +23,9 @@ const UNDERFLOWING: f64 = 1e-280;
 pub(crate) fn unused_data<'a>(context: Context<'_>, graphs: impl Iterator<Item = &'a Graph> + Clone) -> Vec<GraphData> {
     let spec = context.spec;
     let [of_vertices, of_edges] = spec.fields();
-    let reads = |fields: &[&FieldName], name: &str| fields.iter().any(|field| field.name == name);
+    // A reader may keep a column both under its own name and as the label or an attribute.
+    let is_named = |field: &FieldName| !["label", "attributes", "degree", "core"].contains(&field.name.as_str());
+    let reads = |fields: &[&FieldName], name: &str| fields.iter().any(|field| field.name == name || is_named(field));
     let reads_edge_attributes = reads(&of_edges, "attributes") || matches!(spec.edge_weight, EdgeWeight::Column(_));
     type Has = fn(&Graph) -> bool;
     let kinds: [(GraphData, bool, Has); 8] = [

@@ -35,7 +35,7 @@ pub enum EndWeights {
     Table {
         /// The field.
         field: FieldName,
-        /// Its values, as text or whole numbers, and their weights.
+        /// Its values, as text or numbers, and their weights.
         entries: Vec<(String, f64)>,
         /// The weight of every other value. Without it, a graph that has one is refused.
         other: Option<f64>,
@@ -63,13 +63,13 @@ impl EndWeights {
         entries.iter().map(|(value, weight)| (quoted(value), *weight)).chain(other.map(|weight| ("*".into(), weight))).collect()
     }
 
-    /// The place among its [`rows`](Self::rows) of each label of a table.
-    pub(crate) fn row_finder(&self) -> impl Fn(i64) -> Option<usize> + use<> {
-        let (codes, has_other): (Vec<i64>, _) = match self {
-            Self::Table { entries, other, .. } => (entries.iter().map(|(value, _)| label::code(value)).collect(), other.is_some()),
+    /// The place among a table's [`rows`](Self::rows) of a value, given as a label and, if it is one, as a number.
+    pub(crate) fn row_finder(&self) -> impl Fn(i64, Option<f64>) -> Option<usize> + use<> {
+        let (values, has_other): (Vec<_>, _) = match self {
+            Self::Table { entries, other, .. } => (entries.iter().map(|(value, _)| label_and_number(value)).collect(), other.is_some()),
             _ => Default::default(),
         };
-        move |label| codes.iter().position(|&code| code == label).or(has_other.then_some(codes.len()))
+        move |label, number| values.iter().position(|value| value.0 == label || number.is_some() && value.1 == number).or(has_other.then_some(values.len()))
     }
 
     /// Replaces a table's weights, in their order, for as long as `values` has any.
@@ -86,7 +86,7 @@ impl EndWeights {
             format!("a table takes 1 to {MAX_FACTORS} values")
         } else if let Some((value, weight)) = rows.iter().find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(&weight.abs())) {
             format!("the weight of {value} is {weight:e}; its magnitude must be at most {MAX_MAGNITUDE:e}")
-        } else if let Some(twice) = (0..entries.len()).find(|&row| find(label::code(&entries[row].0)) != Some(row)) {
+        } else if let Some(twice) = (0..entries.len()).find(|&row| matches!(label_and_number(&entries[row].0), (label, number) if find(label, number) != Some(row))) {
             format!("the table lists {} twice; keep one", rows[twice].0)
         } else {
             return Ok(());
@@ -127,6 +127,11 @@ impl EndWeights {
         cursor.expect(')', if other.is_some() { "), since * comes last" } else { "a comma or )" })?;
         Ok(Self::Table { field, entries, other })
     }
+}
+
+/// A table's value. A whole number too long for f64 is only a label.
+fn label_and_number(value: &str) -> (i64, Option<f64>) {
+    (label::code(value), value.parse().ok().filter(|number: &f64| number.abs() < 1e15 || value.parse::<i64>().is_err()))
 }
 
 impl FromStr for EndWeights {

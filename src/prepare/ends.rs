@@ -55,7 +55,7 @@ fn vector(graph: &Graph, source: &EndWeights, given: Option<&[f64]>, option: Opt
     }
     let (table, find) = (source.rows(), source.row_finder());
     let of_vertex = |v: usize| {
-        let row = find(view.label(v, 0)).ok_or_else(|| {
+        let row = find(view.label(v, 0), view.number(v, 0)).ok_or_else(|| {
             let value = view.number(v, 0).map_or("a value".into(), |value| format!("the value {value}"));
             message![format!("has {value} in its {} at vertex {v} that the table of ", described()), option, " lacks. Add it, or *: X for all others"]
         });

@@ -79,3 +79,14 @@ fn strips_of_many_graphs_keep_the_promise_in_f32() {
         assert!(gram.report.routes.iter().all(|used| used.route == Route::Packed && !used.f64), "{:?}", gram.report);
     }
 }
+
+#[test]
+fn a_table_finds_a_number_however_it_is_written() {
+    let graph = [Graph::from_edges(3, []).unwrap().with_field("charge", Field::reals([0.5, -1.0, 1.5])).unwrap()];
+    for text in ["table(charge, 0.5: 2, -1: 4, *: 1)", "table(charge, 0.50: 2, -1.0: 4, 15e-1: 1)"] {
+        let fitted = with("1").start_weights(text.parse::<EndWeights>().unwrap()).build().unwrap().fit(&graph).unwrap();
+        assert_relative_eq!(fitted.gram().unwrap().values[(0, 0)], 49.0);
+    }
+    let twice = "table(charge, 0.5: 2, 0.50: 4)".parse::<EndWeights>().unwrap();
+    assert!(refusal(with("1").start_weights(twice), &graph).contains("twice"));
+}

@@ -118,7 +118,7 @@ fn ends(source: &EndWeights, graph: &Graph, given: Option<&[f64]>) -> Option<(Ve
         EndWeights::Uniform => Some((1.0 / n as f64, None)),
         EndWeights::Given => Some((given?[v], None)),
         EndWeights::Field(_) => Some((view.as_ref()?.number(v, 0)?, None)),
-        EndWeights::Table { .. } => find(view.as_ref()?.label(v, 0)).map(|row| (table[row].1, Some(row))),
+        EndWeights::Table { .. } => find(view.as_ref()?.label(v, 0), view.as_ref()?.number(v, 0)).map(|row| (table[row].1, Some(row))),
     };
     (0..n).map(of_vertex).collect()
 }
