@@ -36,6 +36,9 @@ pub(crate) fn rounding(context: Context<'_>, pairs: Pairs<'_>, precision: Precis
     const ADDITION: f64 = 0.1;
     // f64 also serves Lanczos's recurrence, whose vectors lose their orthogonality.
     const DOUBLE_MARGIN: f64 = 4.0;
+    // A factorisation sums over whole rows and columns, however sparse the graphs are.
+    const DENSE_MARGIN: f64 = 4.0;
+    let is_dense = matches!(context.spec.solver, Solver::Spectral | Solver::Sylvester | Solver::Direct);
     let additions = |block: &GraphBlock| block.widest_row.min(SHORT_ROW + block.widest_row / SHORT_ROW) as f64;
     let features = match context.similarity().features {
         None => 0.0,
@@ -44,6 +47,7 @@ pub(crate) fn rounding(context: Context<'_>, pairs: Pairs<'_>, precision: Precis
     };
     let per_step = EACH_STEP + ADDITION * (additions(pairs.rows).sqrt() + additions(pairs.columns).sqrt()) + features;
     let roundings = ONCE + per_step * context.series.mean_length(lambda_rho(context, pairs));
+    let roundings = roundings * if is_dense { DENSE_MARGIN } else { 1.0 };
     precision.roundoff() * roundings * if precision == Precision::Double { DOUBLE_MARGIN } else { 1.0 }
 }
 

@@ -319,6 +319,12 @@ impl Definition {
         [0, 1, 2].map(|term| parts.iter().map(|part| part[term]).sum())
     }
 
+    /// Whether some core of the graph has a value with itself that is far below its terms.
+    pub fn cancels(&self, graph: &Dense, lambda: f64) -> bool {
+        let cores = (0..if self.core_framework { graph.len() } else { 1 }).map(|c| graph.select(&graph.core(c)));
+        cores.map(|core| self.terms(&core, &core, lambda)).any(|[first, walks, all]| first + walks < 1e-3 * all)
+    }
+
     /// Whether terms can be negative.
     pub fn is_signed(&self, graphs: &[Dense]) -> bool {
         let negative = |graph: &Dense| {

@@ -92,6 +92,8 @@ fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style
                 taken.extend(routes(&report));
             }
             Err(Error::UnsuitableGraph { problem, .. }) if problem.contains("not symmetric") => {}
+            Err(Error::TermsCancel { graph, .. })
+                if kernel.is_signed(&dense) && kernel.cancels(&dense[graph.index], lambda) => {}
             Err(error) => panic!("{error}\n{kernel:?} {style:?} at {lambda}, setting {index}"),
         }
     }
