@@ -11,10 +11,10 @@ from sklearn.gaussian_process.kernels import GenericKernelMixin, Hyperparameter,
 from . import _native
 from ._convert import convert
 from ._errors import bad_option
-from ._explain import Parameter, gradient
-from ._gram import gram
+from ._explain import Parameter
+from ._gram import fit_block
 from ._graph import Floats, Graph
-from ._model import fit_kernel, settle
+from ._model import ADVICE, fit_kernel, settle
 from ._options import Options
 
 Bounds = tuple[float, float] | Literal["fixed"]
@@ -101,18 +101,19 @@ class GraphKernel(GenericKernelMixin, Kernel):  # type: ignore[misc]
         self, X: Iterable[Any], Y: Iterable[Any] | None = None, eval_gradient: bool = False
     ) -> Floats | tuple[Floats, Floats]:
         """The matrix, and with `eval_gradient` its derivatives by row, column and θ."""
-        if not eval_gradient:
-            return gram(X, Y, **self.options)
-        if Y is not None:
+        if eval_gradient and Y is not None:
             raise ValueError("the gradient can be evaluated only when Y is None; susan_kernel.gradient takes two sets")
-        found, free = gradient(X, **self.options), self._free()
-        by_logarithm = found.derivatives[free]
+        model, block = fit_block(X, Y, slice(None), slice(None), Options(**self.options))
+        if not eval_gradient:
+            return settle(model.block(*block, None), False, ADVICE)[0][0]  # type: ignore[no-any-return]
+        (outcome, derivatives), free = model.gradient(*block, None), self._free()
+        by_logarithm = derivatives[free]
         by_logarithm *= self._values()[free, None, None]
-        return found.values, np.moveaxis(by_logarithm, 0, -1)
+        return settle(outcome, False, ADVICE)[0], np.moveaxis(by_logarithm, 0, -1)
 
     def diag(self, X: Iterable[Any]) -> Floats:
         chosen = Options(**self.options)
-        values, _ = settle(fit_kernel(convert(X, chosen), chosen).here().diagonal(None), False)
+        values, _ = settle(fit_kernel(convert(X, chosen), chosen).here().diagonal(None), False, ADVICE)
         return values[0]  # type: ignore[no-any-return]
 
     def is_stationary(self) -> bool:

@@ -18,6 +18,8 @@ from ._options import FeatureOptions, Options
 Report = dict[str, Any]
 # Skipped graphs that a warning names.
 NAMED = 5
+# Cautions on the choice of kernel. They are said once, up front, or cannot be judged from one tile or one trial.
+ADVICE = ("unused", "walks-negligible", "all-alike")
 
 
 class Model:

@@ -16,13 +16,10 @@ from ._convert import convert
 from ._errors import bad_option
 from ._gram import Span
 from ._graph import Floats, Graph
-from ._model import Model, fit_features, fit_kernel, flag, settle
+from ._model import ADVICE, Model, fit_features, fit_kernel, flag, settle
 from ._options import FeatureOptions, Options
 
 __all__ = ["features", "gram"]
-
-# These are said once, up front, or cannot be judged from one tile.
-_SAID_ELSEWHERE = ("unused", "walks-negligible", "all-alike")
 
 
 def gram(graphs: Iterable[Any], against: Iterable[Any] | None = None, *, chunk: int = 2048, **options: Any) -> da.Array:
@@ -115,12 +112,12 @@ def _unpacked(batch: bytes) -> list[_native.Graph]:
 def _tile(model: Model, batch: bytes | None, rows: Span, columns: Span, has_axis: bool) -> Floats:
     new, rows = (None, rows) if batch is None else (_unpacked(batch), (0, rows[1] - rows[0]))
     values, report, cautions, _refused_up_front = _on_worker(model).block(new, rows, columns, None)
-    settle((values, report, cautions, []), True, _SAID_ELSEWHERE)
+    settle((values, report, cautions, []), True, ADVICE)
     return values if has_axis else values[0]
 
 
 def _rows(model: Model, batch: bytes, first: int, error: float, skip_refused: bool) -> Floats:
     outcome, bounds = _on_worker(model).transform(_unpacked(batch), first, None)
-    values, _ = settle(outcome, skip_refused, _SAID_ELSEWHERE)
+    values, _ = settle(outcome, skip_refused, ADVICE)
     flag(bounds, error, first)
     return values

@@ -64,6 +64,14 @@ def test_the_optimiser_finds_the_field_that_matters(molecules):
     assert np.abs(mean - targets[30:]).mean() < 0.3 * targets.std() and (deviation > 0).all()
 
 
+def test_unused_data_are_named_once_and_not_at_every_step(networks):
+    graphs = networks(4)
+    with pytest.warns(sk.SusanWarning) as caught:
+        kernel = sk.GraphKernel.for_graphs(graphs, attribute="degree")
+        kernel(graphs), kernel(graphs, eval_gradient=True), kernel.diag(graphs)
+    assert ["unused: vertex labels" in str(warning.message) for warning in caught] == [True]
+
+
 def test_bounds_are_given_by_name(molecules):
     graphs, options = molecules(3), {"vertex_kernel": "delta(element, 0.5) * rbf(charge, 1)"}
     kernel = sk.GraphKernel.for_graphs(graphs, bounds={"lambda": "fixed", "vertex rbf(charge)": (0.5, 2)}, **options)
