@@ -15,10 +15,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .data import Floats
-from .solvers import TOLERANCE
 
 # Vertices a side of a block, which keep its arrays in the cache.
 BLOCK_VERTICES = 128
+# How far a residual falls. On FreeSolv this leaves values within about 1e-6, and a smaller one only slows the peer.
+RESIDUAL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,11 @@ class Block:
         return np.ascontiguousarray((self.b.leaving @ (self.a.leaving @ along).T).T)
 
     def solve(self, right: Floats) -> Floats:
-        """Until every pair's residual has fallen by the tolerance, with the diagonal as preconditioner."""
+        """Until every pair's residual has fallen far enough, with the diagonal as preconditioner."""
         x, residual, edges = np.zeros_like(right), right.copy(), self.kernel.lam * self.edges
         direction = residual / self.diagonal
         norm = first = self.by_pair(residual * direction)
-        while (norm > TOLERANCE**2 * first).any():
+        while (norm > RESIDUAL**2 * first).any():
             image = self.diagonal * direction - self.step(direction, edges)
             length = self.ratio(norm, self.by_pair(direction * image))
             x += length * direction

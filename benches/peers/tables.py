@@ -308,10 +308,12 @@ def host_share(bench: Bench) -> None:
 
 def derivatives(bench: Bench) -> None:
     """Soft against hard matches on NCI1, and what derivatives and shares add to the matrix."""
-    common = [bench.data / "NCI1.zip", "--first", 1000, "--label-edges", "--attribute", "none", "--route", "packed"]
+    path = bench.data / "NCI1.zip"
+    common = ["--first", 1000, "--label-edges", "--attribute", "none", "--route", "packed"]
     three = "delta(label, 0.3) * delta(degree, 0.7) * delta(core, 0.8)"
     soft = ["--vertex-kernel", three, "--edge-kernel", "delta(label, 0.5)"]
     table = ", ".join(f"{label}: {1 + label / 50}" for label in range(1, 25))
+    start = f"table(label, {table}, *: 1)"
     terms = " + ".join(f"0.2 * delta(label, 0.{k}) * rbf(degree, 0.{k}) * delta(core, 0.{k})" for k in range(1, 8))
     header("kernel", "matrix", "vs hard", "with the stack", "with the weighted sum", "with the shares")
     hard = None
@@ -319,9 +321,9 @@ def derivatives(bench: Bench) -> None:
         ("hard vertex and edge labels", ["--vertex-kernel", "delta", "--edge-kernel", "delta"]),
         ("three soft vertex factors and a soft edge factor, 5 parameters", soft),
         ("a sum of seven such terms, 30 parameters", [*soft[:1], terms, *soft[2:]]),
-        ("the three factors and a table of start weights, 30 parameters", [*soft, "--start", f"table(label, {table}, *: 1)"]),
+        ("the three factors and a table of start weights, 30 parameters", [*soft, "--start", start]),
     ]:  # fmt: skip
-        runs = [bench.library(*common, *options, "--also", also) for also in ("stack", "weighted", "shares")]
+        runs = [bench.library(path, *common, *options, "--also", also) for also in ("stack", "weighted", "shares")]
         seconds = statistics.median(run["seconds"] for run in runs)
         hard = hard or seconds
         ratios = [f"{run['also_seconds'] / run['seconds']:.1f}×" for run in runs]
