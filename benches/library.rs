@@ -75,10 +75,13 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 }
 
 fn with_edge_labels(graph: &Graph) -> Result<Graph, Failure> {
-    let (labels, mut degrees) = (graph.labels().ok_or("--label-edges needs vertex labels")?, vec![0; graph.vertex_count()]);
+    let (labels, mut degrees) =
+        (graph.labels().ok_or("--label-edges needs vertex labels")?, vec![0; graph.vertex_count()]);
     let edges: Vec<_> = graph.edges().map(|(u, v, _)| (u, v)).collect();
     edges.iter().flat_map(|&(u, v)| [u, v]).for_each(|v| degrees[v] += 1);
-    let label = |&(u, v): &(usize, usize)| i64::from(degrees[u].min(degrees[v]) == 1) + 2 * i64::from(labels.row(u) == labels.row(v));
+    let label = |&(u, v): &(usize, usize)| {
+        i64::from(degrees[u].min(degrees[v]) == 1) + 2 * i64::from(labels.row(u) == labels.row(v))
+    };
     let builder = Graph::builder(graph.vertex_count(), edges.clone()).edge_labels(edges.iter().map(label));
     Ok(builder.build()?.with_label_columns(labels.to_owned())?)
 }

@@ -93,7 +93,10 @@ impl Tiles<'_> {
     pub fn weighted_gradient(&self, weights: ArrayView2<'_, f64>) -> Result<Computed<Ix1>> {
         let (context, shape) = (self.fitted().expect_one_lambda()?, (self.rows.len(), self.columns.len()));
         if weights.dim() != shape {
-            return Err(Error::option(OptionName::Weights, format!("has the shape {:?}, and the result {shape:?}", weights.dim())));
+            return Err(Error::option(
+                OptionName::Weights,
+                format!("has the shape {:?}, and the result {shape:?}", weights.dim()),
+            ));
         }
         self.with_request(|request| {
             let mut weights = ndarray::CowArray::from(weights);

@@ -62,9 +62,7 @@ impl Resolved {
 }
 
 fn prepare(context: Context<'_>, graphs: &[Graph], new: bool) -> Result<GraphSet> {
-    GraphSet::prepare(context.for_preparing(), graphs, new, |graph| {
-        plan::admit(context, graph)
-    })
+    GraphSet::prepare(context.for_preparing(), graphs, new, |graph| plan::admit(context, graph))
 }
 
 /// Prepared graphs with λ and the attribute frozen. Clones are cheap and share all prepared data, and
@@ -195,7 +193,9 @@ impl Fitted {
     pub(crate) fn expect_one_lambda(&self) -> Result<Context<'_>> {
         match self.spec().lambdas.len() {
             1 => Ok(self.context()),
-            count => Err(Error::option(OptionName::Lambda, format!("derivatives and shares take one value, not {count}"))),
+            count => {
+                Err(Error::option(OptionName::Lambda, format!("derivatives and shares take one value, not {count}")))
+            }
         }
     }
 

@@ -68,8 +68,8 @@ mod vertices;
 
 pub use computed::{Computed, Element, Written};
 pub use config::{
-    Attribute, Device, EdgeKernel, EdgeWeight, Ends, KernelBuilder, KernelSpec, Matching, Matrix, Monitor, Parameter, ParameterKind, Product,
-    Progress, Route, Series, Solver, Verify, VertexKernel,
+    Attribute, Device, EdgeKernel, EdgeWeight, Ends, KernelBuilder, KernelSpec, Matching, Matrix, Monitor, Parameter,
+    ParameterKind, Product, Progress, Route, Series, Solver, Verify, VertexKernel,
 };
 #[doc(hidden)]
 pub use config::{Fault, InstructionSet, Tuning};

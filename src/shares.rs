@@ -52,7 +52,11 @@ impl Fitted {
     pub fn alignment(&self, a: &Graph, b: &Graph) -> Result<Array2<f64>> {
         let (context, set) = (self.expect_one_lambda()?, self.prepare_new(&[a.clone(), b.clone()], 0..2)?);
         set.refused.values().next().cloned().map_or(Ok(()), Err)?;
-        let request = Request { rows: Selection::new(&set, &[0], None), columns: Selection::new(&set, &[1], None), listed: false };
+        let request = Request {
+            rows: Selection::new(&set, &[0], None),
+            columns: Selection::new(&set, &[1], None),
+            listed: false,
+        };
         context.runtime.install(|| exec::alignment(context, request, exec::answer(context, request)?.0[(0, 0, 0)]))
     }
 }
@@ -61,7 +65,9 @@ impl Tiles<'_> {
     /// The whole result, and the share of each vertex of its row graphs. The kernel must have a single λ.
     pub fn by_vertex(&self) -> Result<ByVertex> {
         let (context, mut starts) = (self.fitted().expect_one_lambda()?, vec![0]);
-        self.rows.clone().for_each(|graph| starts.push(starts[starts.len() - 1] + self.row_set().graph(graph).vertex_count()));
+        self.rows
+            .clone()
+            .for_each(|graph| starts.push(starts[starts.len() - 1] + self.row_set().graph(graph).vertex_count()));
         self.with_request(|request| {
             let (vertices, [_, columns]) = (starts[self.rows.len()], self.places_of(request));
             let (shares, _held) = context.runtime.budget.zeroed((1, vertices, self.columns.len()))?;

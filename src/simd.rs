@@ -39,7 +39,9 @@ pub(crate) fn exp_of_negatives<const IN_F32: bool>(values: &mut [f64]) {
         let rest = (halvings * LN_2_HIGH - x) + halvings * LN_2_LOW;
         // The rest is within ±0.35, where eight terms are enough for f32.
         let series = match IN_F32 {
-            true => TAYLOR[..7].iter().rev().fold(TAYLOR[7] as f32, |sum, &term| sum * rest as f32 + term as f32).into(),
+            true => {
+                TAYLOR[..7].iter().rev().fold(TAYLOR[7] as f32, |sum, &term| sum * rest as f32 + term as f32).into()
+            }
             false => TAYLOR[..13].iter().rev().fold(TAYLOR[13], |sum, &term| sum * rest + term),
         };
         *value = series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);

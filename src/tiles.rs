@@ -238,7 +238,12 @@ impl<'a> Tiles<'a> {
     }
 
     /// Calls `work` with the request for the admitted graphs of a block.
-    fn select<T>(&self, (rows, columns): (Range<usize>, Range<usize>), cache: Option<&SideCache>, work: impl FnOnce(Request<'_>) -> T) -> T {
+    fn select<T>(
+        &self,
+        (rows, columns): (Range<usize>, Range<usize>),
+        cache: Option<&SideCache>,
+        work: impl FnOnce(Request<'_>) -> T,
+    ) -> T {
         let (rows, columns) = (self.row_set().admitted(rows), self.fitted.set().admitted(columns));
         let selected = self.fitted.select(&columns);
         work(Request {

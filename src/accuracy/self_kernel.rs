@@ -190,7 +190,9 @@ fn has_faint_terms(context: Context<'_>, graph: &UniqueGraph) -> bool {
     let ends_meet =
         operator.form == Form::Symmetric || prepared.ends.abs() > 1e-3 * prepared.start_norm * prepared.stop_norm;
     // A signed or normalised entry is measured by the two self-kernels, whose own size the caller looks at.
-    if operator.signed || (context.spec.normalize || !context.spec.is_per_visit()) && series.weight(0) != 0.0 && ends_meet {
+    if operator.signed
+        || (context.spec.normalize || !context.spec.is_per_visit()) && series.weight(0) != 0.0 && ends_meet
+    {
         return has_faint_mass;
     }
     let link = operator.links.iter().map(|link| link.weight.abs() / prepared.norm_bound).fold(1.0, f64::min);

@@ -44,7 +44,11 @@ impl KernelSpec {
     pub fn parameters(&self) -> Vec<Parameter> {
         let mut all = vec![match self.marginalized {
             Some(value) => Parameter { name: "marginalized".into(), value, kind: ParameterKind::StopProbability },
-            None => Parameter { name: "lambda".into(), value: self.lambdas.first().copied().unwrap_or(f64::NAN), kind: ParameterKind::Lambda },
+            None => Parameter {
+                name: "lambda".into(),
+                value: self.lambdas.first().copied().unwrap_or(f64::NAN),
+                kind: ParameterKind::Lambda,
+            },
         }];
         for (owner, kernel) in [("vertex", &self.vertex_kernel), ("edge", &self.edge_kernel)] {
             for leaf in kernel.iter().flat_map(Expression::leaves) {
@@ -58,7 +62,11 @@ impl KernelSpec {
         }
         for (end, weights) in [("start", &self.start), ("stop", &self.stop)] {
             let EndWeights::Table { field, .. } = weights else { continue };
-            let parameter = |(label, value)| Parameter { name: format!("{end} {field}={label}"), value, kind: ParameterKind::EndWeight };
+            let parameter = |(label, value)| Parameter {
+                name: format!("{end} {field}={label}"),
+                value,
+                kind: ParameterKind::EndWeight,
+            };
             all.extend(weights.rows().into_iter().map(parameter));
         }
         // From the back, so that each repeated name still sees the earlier ones as they were.

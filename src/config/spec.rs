@@ -104,7 +104,8 @@ impl KernelSpec {
 
     /// The fields that it reads of the vertices, and of the edges.
     pub fn fields(&self) -> [Vec<&FieldName>; 2] {
-        let [mut of_vertices, of_edges] = [&self.vertex_kernel, &self.edge_kernel].map(|kernel| kernel.iter().flat_map(Expression::fields).collect::<Vec<_>>());
+        let [mut of_vertices, of_edges] = [&self.vertex_kernel, &self.edge_kernel]
+            .map(|kernel| kernel.iter().flat_map(Expression::fields).collect::<Vec<_>>());
         of_vertices.extend(self.start.field().into_iter().chain(self.stop.field()));
         [of_vertices, of_edges]
     }

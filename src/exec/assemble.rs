@@ -43,7 +43,9 @@ pub(super) fn solve_into(
     drop(rows);
     if !sides.listed {
         let began = std::time::Instant::now();
-        values.par_chunks_mut(height * width).for_each(|matrix| unsort([&sides.rows.graphs, &sides.columns.graphs], sides.is_mirrored(), matrix, width));
+        values
+            .par_chunks_mut(height * width)
+            .for_each(|matrix| unsort([&sides.rows.graphs, &sides.columns.graphs], sides.is_mirrored(), matrix, width));
         stats.assembly_seconds = began.elapsed().as_secs_f64();
     }
     Ok(stats)

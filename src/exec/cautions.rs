@@ -4,8 +4,8 @@ use ndarray::{ArrayView2, ArrayView3};
 
 use super::selection::{Request, Selection};
 use crate::config::{Attribute, EdgeWeight};
-use crate::expression::{EndWeights, FieldName};
 use crate::context::Context;
+use crate::expression::{EndWeights, FieldName};
 use crate::graph::Graph;
 use crate::prepare::SelfKernel;
 use crate::report::{Caution, GraphData};
@@ -29,7 +29,9 @@ pub(crate) fn unused_data<'a>(context: Context<'_>, graphs: impl Iterator<Item =
     let reads_edge_attributes = reads(&of_edges, "attributes") || matches!(spec.edge_weight, EdgeWeight::Column(_));
     type Has = fn(&Graph) -> bool;
     let kinds: [(GraphData, bool, Has); 8] = [
-        (GraphData::VertexLabels, spec.attribute == Attribute::Label || reads(&of_vertices, "label"), |graph| graph.labels.is_some()),
+        (GraphData::VertexLabels, spec.attribute == Attribute::Label || reads(&of_vertices, "label"), |graph| {
+            graph.labels.is_some()
+        }),
         (GraphData::VertexAttributes, reads(&of_vertices, "attributes"), |graph| graph.attributes.is_some()),
         (GraphData::EdgeLabels, reads(&of_edges, "label"), |graph| graph.arc_labels.is_some()),
         (GraphData::EdgeAttributes, reads_edge_attributes, |graph| graph.arc_attributes.is_some()),

@@ -21,8 +21,10 @@ pub(super) fn sum(
         return level::solve_into(context, request, (0, &request.reaching(0)), force_f64, values);
     }
     values.fill(0.0);
-    for (level, chosen) in
-        (0..).map(|level| request.reaching(level)).take_while(|chosen| chosen.iter().all(|side| !side.is_empty())).enumerate()
+    for (level, chosen) in (0..)
+        .map(|level| request.reaching(level))
+        .take_while(|chosen| chosen.iter().all(|side| !side.is_empty()))
+        .enumerate()
     {
         let [rows, columns] = &chosen;
         let shape = (values.dim().0, rows.len(), if request.listed { 1 } else { columns.len() });

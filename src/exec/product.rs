@@ -116,7 +116,8 @@ fn on_gpu(
 ) -> Result<Vec<bool>> {
     use crate::routes::gpu::{Session, Upload, holds_features};
 
-    let holds = context.similarity().fits_shaders() && rows.iter().chain(&columns).all(|graph| holds_features(context.similarity(), graph));
+    let holds = context.similarity().fits_shaders()
+        && rows.iter().chain(&columns).all(|graph| holds_features(context.similarity(), graph));
     let Some(gpu) = context.runtime.gpu()?.filter(|_| holds) else { return Ok(vec![false; matrices.len()]) };
     let mut runtime = context.runtime.clone();
     runtime.tuning.route = Some(crate::config::Route::GpuStorage);

@@ -33,7 +33,8 @@ impl<'a> Selection<'a> {
 
     /// The reciprocal root of each graph's value with itself at the first λ, or 0 where that is. None may be shifted.
     pub fn normalisers(self) -> Array1<f64> {
-        let total = |&graph: &usize| self.set.cores_of(graph).map(|core| core.self_kernels()[0].total_at(0.0)).sum::<f64>();
+        let total =
+            |&graph: &usize| self.set.cores_of(graph).map(|core| core.self_kernels()[0].total_at(0.0)).sum::<f64>();
         self.graphs.iter().map(total).map(|total| if total > 0.0 { 1.0 / total.sqrt() } else { 0.0 }).collect()
     }
 }
@@ -58,7 +59,9 @@ impl<'a> Request<'a> {
     /// The indices of the rows and of the columns whose cores reach a level.
     pub fn reaching(&self, level: usize) -> [Vec<usize>; 2] {
         let sides = self.sides();
-        let reaches = |side: usize, index: usize| sides[side].levels(index) > level && (!self.listed || sides[1 - side].levels(index) > level);
+        let reaches = |side: usize, index: usize| {
+            sides[side].levels(index) > level && (!self.listed || sides[1 - side].levels(index) > level)
+        };
         [0, 1].map(|side| (0..sides[side].graphs.len()).filter(|&index| reaches(side, index)).collect())
     }
 

@@ -44,7 +44,11 @@ pub enum EndWeights {
 
 impl EndWeights {
     /// A number for each value of a field.
-    pub fn table<V: ToString>(field: impl Into<FieldName>, entries: impl IntoIterator<Item = (V, f64)>, other: Option<f64>) -> Self {
+    pub fn table<V: ToString>(
+        field: impl Into<FieldName>,
+        entries: impl IntoIterator<Item = (V, f64)>,
+        other: Option<f64>,
+    ) -> Self {
         let entries = entries.into_iter().map(|(value, weight)| (value.to_string(), weight)).collect();
         Self::Table { field: field.into(), entries, other }
     }
@@ -60,22 +64,37 @@ impl EndWeights {
     /// A table's values as its text has them, with their weights.
     pub(crate) fn rows(&self) -> Vec<(String, f64)> {
         let Self::Table { entries, other, .. } = self else { return Vec::new() };
-        entries.iter().map(|(value, weight)| (quoted(value), *weight)).chain(other.map(|weight| ("*".into(), weight))).collect()
+        entries
+            .iter()
+            .map(|(value, weight)| (quoted(value), *weight))
+            .chain(other.map(|weight| ("*".into(), weight)))
+            .collect()
     }
 
     /// The place among a table's [`rows`](Self::rows) of a value, given as a label and, if it is one, as a number.
     pub(crate) fn row_finder(&self) -> impl Fn(i64, Option<f64>) -> Option<usize> + use<> {
         let (values, has_other): (Vec<_>, _) = match self {
-            Self::Table { entries, other, .. } => (entries.iter().map(|(value, _)| label_and_number(value)).collect(), other.is_some()),
+            Self::Table { entries, other, .. } => {
+                (entries.iter().map(|(value, _)| label_and_number(value)).collect(), other.is_some())
+            }
             _ => Default::default(),
         };
-        move |label, number| values.iter().position(|value| value.0 == label || number.is_some() && value.1 == number).or(has_other.then_some(values.len()))
+        move |label, number| {
+            values
+                .iter()
+                .position(|value| value.0 == label || number.is_some() && value.1 == number)
+                .or(has_other.then_some(values.len()))
+        }
     }
 
     /// Replaces a table's weights, in their order, for as long as `values` has any.
     pub(crate) fn set_numbers(&mut self, values: &mut impl Iterator<Item = f64>) {
         if let Self::Table { entries, other, .. } = self {
-            entries.iter_mut().map(|(_, weight)| weight).chain(other).for_each(|weight| *weight = values.next().unwrap_or(*weight));
+            entries
+                .iter_mut()
+                .map(|(_, weight)| weight)
+                .chain(other)
+                .for_each(|weight| *weight = values.next().unwrap_or(*weight));
         }
     }
 
@@ -84,9 +103,13 @@ impl EndWeights {
         let (rows, find) = (self.rows(), self.row_finder());
         let problem = if !(1..=MAX_FACTORS).contains(&rows.len()) {
             format!("a table takes 1 to {MAX_FACTORS} values")
-        } else if let Some((value, weight)) = rows.iter().find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(&weight.abs())) {
+        } else if let Some((value, weight)) =
+            rows.iter().find(|(_, weight)| !(0.0..=MAX_MAGNITUDE).contains(&weight.abs()))
+        {
             format!("the weight of {value} is {weight:e}; its magnitude must be at most {MAX_MAGNITUDE:e}")
-        } else if let Some(twice) = (0..entries.len()).find(|&row| matches!(label_and_number(&entries[row].0), (label, number) if find(label, number) != Some(row))) {
+        } else if let Some(twice) = (0..entries.len()).find(
+            |&row| matches!(label_and_number(&entries[row].0), (label, number) if find(label, number) != Some(row)),
+        ) {
             format!("the table lists {} twice; keep one", rows[twice].0)
         } else {
             return Ok(());
@@ -108,7 +131,11 @@ impl EndWeights {
             "uniform" => return Ok(Self::Uniform),
             "given" => return Ok(Self::Given),
             kind @ ("field" | "table") => kind == "table",
-            _ => return Err(cursor.mistake(start, "expected ones, uniform, field(NAME) or table(NAME, VALUE: X, …, *: X)")),
+            _ => {
+                return Err(
+                    cursor.mistake(start, "expected ones, uniform, field(NAME) or table(NAME, VALUE: X, …, *: X)")
+                );
+            }
         };
         cursor.expect('(', "( and the name of a field")?;
         let field = cursor.field()?;
@@ -117,7 +144,8 @@ impl EndWeights {
         }
         let (mut entries, mut other) = (Vec::new(), None);
         while other.is_none() && cursor.takes(',') {
-            let value = (!cursor.takes('*')).then(|| cursor.name("a value of the field, or * for all others")).transpose()?;
+            let value =
+                (!cursor.takes('*')).then(|| cursor.name("a value of the field, or * for all others")).transpose()?;
             cursor.expect(':', "a colon and the weight, as in C: 1.5")?;
             match (value, cursor.number()?) {
                 (Some(value), weight) => entries.push((value, weight)),

@@ -54,7 +54,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expect_end(&mut self, described: &str) -> Result<(), Mistake> {
-        if self.place() == self.text.len() { Ok(()) } else { Err(self.mistake(self.at, format_args!("expected {described}"))) }
+        if self.place() == self.text.len() {
+            Ok(())
+        } else {
+            Err(self.mistake(self.at, format_args!("expected {described}")))
+        }
     }
 
     fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> &'a str {
@@ -72,7 +76,9 @@ impl<'a> Cursor<'a> {
         let (start, mut last) = (self.place(), 'e');
         let digits = self.take_while(|character| {
             let follows_exponent = matches!(std::mem::replace(&mut last, character), 'e' | 'E');
-            character.is_ascii_digit() || matches!(character, '.' | 'e' | 'E') || matches!(character, '+' | '-') && follows_exponent
+            character.is_ascii_digit()
+                || matches!(character, '.' | 'e' | 'E')
+                || matches!(character, '+' | '-') && follows_exponent
         });
         digits.parse().map_err(|_| self.mistake(start, "expected a number, such as 0.5 or 1e-3"))
     }
@@ -82,11 +88,16 @@ impl<'a> Cursor<'a> {
         let start = self.place();
         let Some(quote) = ['"', '\''].into_iter().find(|&quote| self.takes(quote)) else {
             let name = self.take_while(is_plain);
-            return if name.is_empty() { Err(self.mistake(start, format_args!("expected {described}"))) } else { Ok(name.into()) };
+            return if name.is_empty() {
+                Err(self.mistake(start, format_args!("expected {described}")))
+            } else {
+                Ok(name.into())
+            };
         };
         let mut name = String::new();
         loop {
-            let length = self.text[self.at..].find(quote).ok_or_else(|| self.mistake(start, "this quote is not closed"))?;
+            let length =
+                self.text[self.at..].find(quote).ok_or_else(|| self.mistake(start, "this quote is not closed"))?;
             name += &self.text[self.at..][..length];
             self.at += length + 1;
             if !self.text[self.at..].starts_with(quote) {
@@ -103,7 +114,10 @@ impl<'a> Cursor<'a> {
             return Ok(field);
         }
         let start = self.place();
-        let column = self.take_while(|digit| digit.is_ascii_digit()).parse().map_err(|_| self.mistake(start, "expected a column, from 0"))?;
+        let column = self
+            .take_while(|digit| digit.is_ascii_digit())
+            .parse()
+            .map_err(|_| self.mistake(start, "expected a column, from 0"))?;
         self.expect(']', "]").map(|()| field.column(column))
     }
 
@@ -133,7 +147,9 @@ impl<'a> Cursor<'a> {
             return self.expect(')', "*, + or )").map(|()| inner);
         }
         let leaf = match self.word() {
-            "" => Expression::Number(self.number().map_err(|_| self.mistake(start, "expected a number, delta, rbf or linear"))?),
+            "" => Expression::Number(
+                self.number().map_err(|_| self.mistake(start, "expected a number, delta, rbf or linear"))?,
+            ),
             kind @ ("delta" | "rbf" | "linear") if self.takes('(') => self.arguments(kind)?,
             "delta" => Expression::delta("label"),
             "linear" => Expression::linear("attributes"),
@@ -177,7 +193,10 @@ impl Expression {
     pub(crate) fn check(&self, option: OptionName) -> Result<(), Error> {
         let (leaves, (text, places)) = (self.leaves(), self.text_with_places());
         if leaves.len() > MAX_FACTORS || self.has_empty_part() {
-            return Err(Error::option(option, format!("each sum and product takes 1 to {MAX_FACTORS} numbers and factors in all")));
+            return Err(Error::option(
+                option,
+                format!("each sum and product takes 1 to {MAX_FACTORS} numbers and factors in all"),
+            ));
         }
         match leaves.into_iter().zip(places).find_map(|(leaf, place)| Some((leaf.range_problem()?, place))) {
             Some((problem, place)) => Err(Error::option(option, format!("{problem}:{}", pointing_at(&text, place)))),
@@ -209,7 +228,9 @@ impl<'de> serde::Deserialize<'de> for Expression {
         enum Stored {
             Text(String),
             /// As models of version 1 hold `rbf:γ`.
-            Rbf { rbf: f64 },
+            Rbf {
+                rbf: f64,
+            },
         }
 
         match Stored::deserialize(deserializer)? {

@@ -42,7 +42,11 @@ pub(super) fn is_plain(character: char) -> bool {
 
 /// A name or a label as the text has it: in double quotes unless it is plain.
 pub(super) fn quoted(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(is_plain) { text.into() } else { format!("\"{}\"", text.replace('"', "\"\"")) }
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    }
 }
 
 /// A number that reads back the same, without hundreds of zeros.
@@ -77,11 +81,19 @@ pub enum Expression {
     Number(f64),
     /// 1 where the field is equal, and otherwise `mismatch`, from 0 to 1. For lists of labels it is the mean over all
     /// pairs from the two lists. Without a `mismatch` it is 0, and has no derivative.
-    Delta { field: FieldName, mismatch: Option<f64> },
+    Delta {
+        field: FieldName,
+        mismatch: Option<f64>,
+    },
     /// exp(−γ‖x − y‖²).
-    Rbf { field: FieldName, gamma: f64 },
+    Rbf {
+        field: FieldName,
+        gamma: f64,
+    },
     /// ⟨x, y⟩.
-    Linear { field: FieldName },
+    Linear {
+        field: FieldName,
+    },
     Product(Vec<Expression>),
     Sum(Vec<Expression>),
 }
@@ -166,8 +178,13 @@ impl Expression {
         let value = self.number()?;
         let (holds, rule) = match self {
             Self::Delta { .. } => ((0.0..=1.0).contains(&value), "the value of a mismatch must be from 0 to 1"),
-            Self::Rbf { .. } => (value > 0.0 && value <= MAX_MAGNITUDE, "the γ of rbf must be positive, and at most 1e60"),
-            _ => ((0.0..=MAX_MAGNITUDE).contains(&value), "a number must be from 0 to 1e60, or the kernel is not positive semi-definite"),
+            Self::Rbf { .. } => {
+                (value > 0.0 && value <= MAX_MAGNITUDE, "the γ of rbf must be positive, and at most 1e60")
+            }
+            _ => (
+                (0.0..=MAX_MAGNITUDE).contains(&value),
+                "a number must be from 0 to 1e60, or the kernel is not positive semi-definite",
+            ),
         };
         (!holds).then(|| format!("{rule}, not {}", number(value)))
     }
@@ -190,7 +207,13 @@ impl Expression {
                 let is_product = matches!(self, Self::Product(_));
                 for (index, part) in parts.iter().enumerate() {
                     let (open, close) = if is_product && matches!(part, Self::Sum(_)) { ("(", ")") } else { ("", "") };
-                    written.0 += if index == 0 { "" } else if is_product { " * " } else { " + " };
+                    written.0 += if index == 0 {
+                        ""
+                    } else if is_product {
+                        " * "
+                    } else {
+                        " + "
+                    };
                     written.0 += open;
                     part.write(written);
                     written.0 += close;

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 pub use builder::GraphBuilder;
-pub(crate) use field::ArcField;
-pub use field::Field;
 #[cfg(feature = "formats")]
 pub(crate) use builder::ask_for_direction;
+pub(crate) use field::ArcField;
+pub use field::Field;
 
 #[cfg(feature = "petgraph")]
 pub use self::petgraph::PetgraphBuilder;

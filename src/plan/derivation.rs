@@ -44,7 +44,8 @@ fn own_lambda_rho(context: Context<'_>, graph: &UniqueGraph) -> f64 {
 /// The bits by which a graph's value with itself lies below the bound on its first term. Errors go with that bound,
 /// and the promise with the value.
 fn lost_bits(context: Context<'_>, graph: &UniqueGraph) -> f64 {
-    let bound = 2.0 * graph.prepared.ends_norm().log2() + context.series.log_first_term(own_lambda_rho(context, graph)) / LN_2;
+    let bound =
+        2.0 * graph.prepared.ends_norm().log2() + context.series.log_first_term(own_lambda_rho(context, graph)) / LN_2;
     let own = &graph.self_kernels()[0];
     if own.vanishes { 0.0 } else { (bound - own.log2()).max(0.0) }
 }
@@ -53,7 +54,10 @@ fn fits_f32(context: Context<'_>, graph: &UniqueGraph) -> bool {
     let (signed, lambda) = (graph.operator().signed, context.series.lambdas[0]);
     let in_range = |root: f64| root == 0.0 || LAMBDA_RHO_IN_F32.contains(&(lambda * root * root));
     let cancels = signed && (graph.needs_f64() || graph.self_kernels()[0].vanishes);
-    lost_bits(context, graph) <= if signed { CANCELLED_BITS } else { FAINT_BITS } && !cancels && in_range(graph.radius.root) && in_range(graph.prepared.norm_bound)
+    lost_bits(context, graph) <= if signed { CANCELLED_BITS } else { FAINT_BITS }
+        && !cancels
+        && in_range(graph.radius.root)
+        && in_range(graph.prepared.norm_bound)
 }
 
 /// Refuses a graph whose derivatives f64 cannot hold. Its self-kernel must be there.
@@ -62,15 +66,22 @@ pub(crate) fn admit_derivatives(context: Context<'_>, graph: &UniqueGraph, id: i
     let unsuitable = |problem| Error::UnsuitableGraph { graph: id(), problem };
     expect_pair_size(graph.len()).map_err(unsuitable)?;
     if own.shift != 0.0 {
-        let (power, remedy) = ((own.log2() * std::f64::consts::LOG10_2).round(), if own.shift > 0.0 { "smaller" } else { "larger" });
+        let (power, remedy) =
+            ((own.log2() * std::f64::consts::LOG10_2).round(), if own.shift > 0.0 { "smaller" } else { "larger" });
         return Err(unsuitable(format!("has a value of about 1e{power} with itself, which is out of range for derivatives and shares. Take a {remedy} λ, or rescale its weights").into()));
     }
     // Values have ways round the terms of both signs that grow before they cancel. Derivatives add them up as they are.
     let first_term = (series.log_first_term(own_lambda_rho(context, graph))).max(0.0);
-    let largest_term = 2.0 * graph.prepared.ends_norm().log2() + series.log_growth(own_lambda_rho(context, graph)).max(first_term) / LN_2;
-    let attainable = Precision::Double.roundoff() * (largest_term - own.log2()).exp2() / (ROUNDING_SHARE * DERIVATIVE_ROOM);
+    let largest_term = 2.0 * graph.prepared.ends_norm().log2()
+        + series.log_growth(own_lambda_rho(context, graph)).max(first_term) / LN_2;
+    let attainable =
+        Precision::Double.roundoff() * (largest_term - own.log2()).exp2() / (ROUNDING_SHARE * DERIVATIVE_ROOM);
     let grows = series.log_growth(own_lambda_rho(context, graph)) > 0.0;
-    if (graph.operator().signed || context.spec.is_cartesian()) && grows && !own.vanishes && attainable > series.tolerance {
+    if (graph.operator().signed || context.spec.is_cartesian())
+        && grows
+        && !own.vanishes
+        && attainable > series.tolerance
+    {
         let (lambda, attainable) = (series.lambdas[0], 10f64.powf(attainable.log10().ceil()));
         return Err(Error::TermsCancel { lambda, tolerance: series.tolerance, attainable, graph: id() });
     }
@@ -81,7 +92,11 @@ pub(crate) fn admit_derivatives(context: Context<'_>, graph: &UniqueGraph, id: i
 pub(crate) fn derivative_blocks(context: Context<'_>, set: &GraphSet, parts: &[usize], listed: bool) -> SortedGraphs {
     let kind = |graph: &UniqueGraph| (graph.operator().form, fits_f32(context, graph));
     let mut graphs = SortedGraphs::new(set, parts, |graph| (kind(graph), graph.radius.root.to_bits()));
-    let room = if listed || is_for_reference(context) { -1.0 } else { STRIP_SHARE * context.runtime.tuning.strip_vertices as f64 };
+    let room = if listed || is_for_reference(context) {
+        -1.0
+    } else {
+        STRIP_SHARE * context.runtime.tuning.strip_vertices as f64
+    };
     graphs.cut(|rest| {
         let mut filled = 0.0;
         let fits = |graph: &UniqueGraph, filled: &mut f64| {
@@ -102,19 +117,26 @@ impl Derivation {
         let (series, s) = (context.series, lambda_rho(context, pairs));
         let error = truncation(context, pairs, TRUNCATION_SHARE);
         let summation = match pairs.form() {
-            _ if !series.can_diverge() || series.min_length > 1 => Summation::Terms { steps: series.terms_for_slopes(s, error)? },
+            _ if !series.can_diverge() || series.min_length > 1 => {
+                Summation::Terms { steps: series.terms_for_slopes(s, error)? }
+            }
             Form::General => Summation::Solve { steps: series.terms_for_slopes(s, error)?, interval: 0.0 },
-            _ => Summation::Solve { steps: ((1.0 / error).acosh() / (1.0 / s).acosh()).ceil().max(1.0) as usize, interval: s },
+            _ => Summation::Solve {
+                steps: ((1.0 / error).acosh() / (1.0 / s).acosh()).ceil().max(1.0) as usize,
+                interval: s,
+            },
         };
         let fits = |block: &GraphBlock| block.graphs.iter().take(1).all(|graph| fits_f32(context, graph));
-        let rounds_little = rounding(context, pairs, Precision::Single) <= ROUNDING_SHARE * DERIVATIVE_ROOM * series.tolerance;
+        let rounds_little =
+            rounding(context, pairs, Precision::Single) <= ROUNDING_SHARE * DERIVATIVE_ROOM * series.tolerance;
         let in_f32 = !force_f64 && rounds_little && stays_in_f32(series, s) && fits(pairs.rows) && fits(pairs.columns);
         let precision = if in_f32 { Precision::Single } else { Precision::Double };
         (summation.steps() <= MAX_STEPS).then_some(Self { route: Route::Packed, precision, summation })
     }
 
     pub fn reference(context: Context<'_>, pair: Pairs<'_>) -> Option<Self> {
-        let steps = context.series.terms_for_slopes(lambda_rho(context, pair), truncation(context, pair, REFERENCE_SHARE))?;
+        let steps =
+            context.series.terms_for_slopes(lambda_rho(context, pair), truncation(context, pair, REFERENCE_SHARE))?;
         Some(Self { route: Route::Reference, precision: Precision::Double, summation: Summation::Terms { steps } })
     }
 }
@@ -122,9 +144,11 @@ impl Derivation {
 /// The relative error in the norm of the walks that keeps the derivatives within this share of their room.
 fn truncation(context: Context<'_>, pairs: Pairs<'_>, share: f64) -> f64 {
     // Positive walks that start as they stop have their norm for a value, and lose nothing.
-    let loses = pairs.form() != Form::Symmetric || pairs.rows.signed || pairs.columns.signed || context.spec.is_cartesian();
+    let loses =
+        pairs.form() != Form::Symmetric || pairs.rows.signed || pairs.columns.signed || context.spec.is_cartesian();
     let loss = |block: &GraphBlock| {
-        let of_graph = |graph: &std::sync::Arc<UniqueGraph>| (lost_bits(context, graph) / 2.0).exp2() * graph.radius.transient;
+        let of_graph =
+            |graph: &std::sync::Arc<UniqueGraph>| (lost_bits(context, graph) / 2.0).exp2() * graph.radius.transient;
         block.graphs.iter().filter(|_| loses).map(of_graph).fold(1.0, f64::max)
     };
     (share * DERIVATIVE_ROOM * context.series.tolerance).min(0.01) / loss(pairs.rows) / loss(pairs.columns)

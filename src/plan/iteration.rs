@@ -92,8 +92,8 @@ impl Iteration {
                 _ => TAYLOR_LIMIT,
             };
 
-        let stays_in_range = moments.is_some() && stays_in_f32(series, s)
-            && !(pairs.rows.needs_f64 || pairs.columns.needs_f64);
+        let stays_in_range =
+            moments.is_some() && stays_in_f32(series, s) && !(pairs.rows.needs_f64 || pairs.columns.needs_f64);
         let rounds_little = || rounding(context, pairs, Precision::Single) <= ROUNDING_SHARE * series.tolerance;
         Self {
             steps: moments.map_or(MAX_SINGLE_STEPS, |moments| moments.div_ceil(moments_a_step)).max(1),

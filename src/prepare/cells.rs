@@ -16,8 +16,13 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
-    pub fn of((spec, preparer, runtime): (&KernelSpec, &Preparer, &Runtime), graph: &Graph, id: &dyn Fn() -> GraphId) -> Result<Self> {
-        let operator = preparer.operator(spec, graph).map_err(|problem| Error::UnsuitableGraph { graph: id(), problem })?;
+    pub fn of(
+        (spec, preparer, runtime): (&KernelSpec, &Preparer, &Runtime),
+        graph: &Graph,
+        id: &dyn Fn() -> GraphId,
+    ) -> Result<Self> {
+        let operator =
+            preparer.operator(spec, graph).map_err(|problem| Error::UnsuitableGraph { graph: id(), problem })?;
         Ok(Self { of_vertex: reduce(&operator, runtime).1, start: operator.start })
     }
 }

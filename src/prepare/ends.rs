@@ -30,7 +30,11 @@ pub(super) fn ends(spec: &KernelSpec, graph: &Graph) -> Result<([EndVector; 2], 
     };
     let rows = |v: usize| [&start, &stop].map(|end| end.rows.get(v).copied().unwrap_or(TabledEnds::NO_ROW));
     let has_table = !(start.rows.is_empty() && stop.rows.is_empty());
-    let tabled = has_table.then(|| TabledEnds { rows: (0..n).map(rows).collect(), counts: vec![1.0; n], sizes: [start.size, stop.size] });
+    let tabled = has_table.then(|| TabledEnds {
+        rows: (0..n).map(rows).collect(),
+        counts: vec![1.0; n],
+        sizes: [start.size, stop.size],
+    });
     Ok(([start, stop], tabled))
 }
 
@@ -38,7 +42,9 @@ fn vector(graph: &Graph, source: &EndWeights, given: Option<&[f64]>, option: Opt
     let n = graph.vertex_count();
     let Some(field) = source.field() else {
         return match source {
-            EndWeights::Given => by_largest((given.ok_or_else(|| format!("has no {} weights", option.as_str()))?.to_vec(), Vec::new())),
+            EndWeights::Given => {
+                by_largest((given.ok_or_else(|| format!("has no {} weights", option.as_str()))?.to_vec(), Vec::new()))
+            }
             EndWeights::Uniform => Ok(EndVector { weights: vec![1.0; n], size: 1.0 / n as f64, rows: Vec::new() }),
             _ => Ok(EndVector { weights: vec![1.0; n], size: 1.0, rows: Vec::new() }),
         };
@@ -46,18 +52,27 @@ fn vector(graph: &Graph, source: &EndWeights, given: Option<&[f64]>, option: Opt
     let (view, described) = (FieldView::of(graph, Owner::Vertex, field, option)?, || Owner::Vertex.describe(field));
     if view.width() != 1 || matches!(view, FieldView::Lists(_)) {
         let (described, first) = (described(), field.clone().column(0));
-        return Err(message!["has several values a vertex in its {described}, and ", option, " takes one column, such as {first}"]);
+        return Err(message![
+            "has several values a vertex in its {described}, and ",
+            option,
+            " takes one column, such as {first}"
+        ]);
     }
     if let EndWeights::Field(_) = source {
         let weights = (0..n).map(|v| view.number(v, 0)).collect::<Option<_>>();
-        let has_text = || message![format!("has text in its {}, and ", described()), option, " needs numbers or a table"];
+        let has_text =
+            || message![format!("has text in its {}, and ", described()), option, " needs numbers or a table"];
         return by_largest((weights.ok_or_else(has_text)?, Vec::new()));
     }
     let (table, find) = (source.rows(), source.row_finder());
     let of_vertex = |v: usize| {
         let row = find(view.label(v, 0), view.number(v, 0)).ok_or_else(|| {
             let value = view.number(v, 0).map_or("a value".into(), |value| format!("the value {value}"));
-            message![format!("has {value} in its {} at vertex {v} that the table of ", described()), option, " lacks. Add it, or *: X for all others"]
+            message![
+                format!("has {value} in its {} at vertex {v} that the table of ", described()),
+                option,
+                " lacks. Add it, or *: X for all others"
+            ]
         });
         row.map(|row| (table[row].1, row as u16))
     };
@@ -65,7 +80,9 @@ fn vector(graph: &Graph, source: &EndWeights, given: Option<&[f64]>, option: Opt
 }
 
 fn by_largest((mut weights, rows): (Vec<f64>, Vec<u16>)) -> Result<EndVector, Problem> {
-    let size = Some(largest_magnitude("start or stop weight", weights.iter().copied())?).filter(|&size| size > 0.0).unwrap_or(1.0);
+    let size = Some(largest_magnitude("start or stop weight", weights.iter().copied())?)
+        .filter(|&size| size > 0.0)
+        .unwrap_or(1.0);
     weights.iter_mut().for_each(|weight| *weight /= size);
     Ok(EndVector { weights, size, rows })
 }

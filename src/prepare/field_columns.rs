@@ -1,7 +1,6 @@
 //! The fields of many vertices or edges, laid out so that one can be compared with all in vector instructions.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 /// Columns that are read together. Any range may be rounded up to a multiple of this.
@@ -33,7 +32,11 @@ struct ListColumns {
 
 impl FieldColumns {
     /// `lists` are the dimensions that name lists.
-    pub(super) fn new<'a>(dimensions: usize, lists: &[usize], items: impl ExactSizeIterator<Item = (&'a [f64], &'a Lists)> + Clone) -> Self {
+    pub(super) fn new<'a>(
+        dimensions: usize,
+        lists: &[usize],
+        items: impl ExactSizeIterator<Item = (&'a [f64], &'a Lists)> + Clone,
+    ) -> Self {
         let (len, stride) = (items.len(), items.len() + PADDING);
         let mut values = vec![0.0; dimensions * stride];
         for (item, (own, _)) in items.clone().enumerate() {
@@ -41,7 +44,8 @@ impl FieldColumns {
         }
         let of_list = |&at: &usize| {
             let by_item: Vec<Histogram> = items.clone().map(|(own, lists)| lists[&own[at].to_bits()].clone()).collect();
-            let mut labels: Vec<u64> = by_item.iter().flat_map(|histogram| histogram.iter().map(|&(label, _)| label)).collect();
+            let mut labels: Vec<u64> =
+                by_item.iter().flat_map(|histogram| histogram.iter().map(|&(label, _)| label)).collect();
             labels.sort_unstable();
             labels.dedup();
             let mut shares = vec![0.0; labels.len() * stride];
@@ -65,23 +69,6 @@ impl FieldColumns {
     }
 
     #[inline(always)]
-    fn rows(&self, dimensions: &Range<usize>) -> impl Iterator<Item = &[f64]> {
-        self.values[dimensions.start * (self.len + PADDING)..dimensions.end * (self.len + PADDING)].chunks_exact(self.len + PADDING)
-    }
-
-    /// One item's values in some dimensions.
-    #[inline(always)]
-    pub(super) fn of_item(&self, item: usize, dimensions: &Range<usize>) -> impl Iterator<Item = f64> {
-        self.rows(dimensions).map(move |row| row[item])
-    }
-
-    /// Those of a chunk of items from `first` on.
-    #[inline(always)]
-    pub(super) fn chunks(&self, first: usize, dimensions: &Range<usize>) -> impl Iterator<Item = &[f64]> {
-        self.rows(dimensions).map(move |row| &row[first..first + CHUNK])
-    }
-
-    #[inline(always)]
     pub(super) fn histogram(&self, list: usize, item: usize) -> &[(u64, f64)] {
         &self.lists[list].by_item[item]
     }
@@ -90,6 +77,9 @@ impl FieldColumns {
     #[inline(always)]
     pub(super) fn shares(&self, list: usize, label: u64) -> Option<&[f64]> {
         let list = &self.lists[list];
-        list.labels.binary_search(&label).ok().map(|row| &list.shares[row * (self.len + PADDING)..][..self.len + PADDING])
+        list.labels
+            .binary_search(&label)
+            .ok()
+            .map(|row| &list.shares[row * (self.len + PADDING)..][..self.len + PADDING])
     }
 }

@@ -15,11 +15,22 @@ pub(crate) type Row = [f64; WIDEST];
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Node {
     Number(f64),
-    Delta { at: usize, mismatch: f64 },
+    Delta {
+        at: usize,
+        mismatch: f64,
+    },
     /// `list` counts among the kernel's fields of lists.
-    Lists { list: usize, mismatch: f64 },
-    Rbf { at: Range<usize>, gamma: f64 },
-    Linear { at: Range<usize> },
+    Lists {
+        list: usize,
+        mismatch: f64,
+    },
+    Rbf {
+        at: Range<usize>,
+        gamma: f64,
+    },
+    Linear {
+        at: Range<usize>,
+    },
     /// Of earlier nodes.
     Product(Vec<usize>),
     Sum(Vec<usize>),
@@ -78,22 +89,27 @@ impl Against<'_> {
         (self.rows.dimension(at)[self.row], &self.columns.dimension(at)[self.range.start..][..self.width()])
     }
 
-    /// Σ term(x, y) over some dimensions, a chunk at a time so that the sums stay in registers.
+    /// Σ term(x, y) over some dimensions.
     #[inline(always)]
     fn sum_over(&self, dimensions: &Range<usize>, out: &mut [f64], term: impl Fn(f64, f64) -> f64) {
-        for (chunk, out) in out.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
-            let mut sums = [0.0; CHUNK];
-            for (x, ys) in self.rows.of_item(self.row, dimensions).zip(self.columns.chunks(self.range.start + chunk * CHUNK, dimensions)) {
-                (0..CHUNK).for_each(|lane| sums[lane] += term(x, ys[lane]));
-            }
-            *out = sums;
+        out.fill(0.0);
+        for at in dimensions.clone() {
+            let (own, others) = self.dimension(at);
+            zip_into(out, others, |sum, other| sum + term(own, other));
         }
     }
 }
 
+/// The shorter of the two is a whole number of chunks.
 #[inline(always)]
 fn zip_into(out: &mut [f64], other: &[f64], combine: impl Fn(f64, f64) -> f64) {
-    out.iter_mut().zip(other).for_each(|(out, &other)| *out = combine(*out, other));
+    // Rows are short, and a loop over single values would spend most of them in its scalar remainder.
+    for (out, other) in out.as_chunks_mut::<CHUNK>().0.iter_mut().zip(other.as_chunks::<CHUNK>().0) {
+        let (own, other) = (*out, *other);
+        for lane in 0..CHUNK {
+            out[lane] = combine(own[lane], other[lane]);
+        }
+    }
 }
 
 impl FieldKernel {
@@ -150,7 +166,12 @@ impl FieldKernel {
 
     /// The derivatives by each written number, times `weights`.
     #[inline(always)]
-    pub fn derive<'w>(&'w self, against: &Against<'_>, weights: &Row, work: &'w mut Evaluation) -> impl Iterator<Item = &'w Row> + use<'w> {
+    pub fn derive<'w>(
+        &'w self,
+        against: &Against<'_>,
+        weights: &Row,
+        work: &'w mut Evaluation,
+    ) -> impl Iterator<Item = &'w Row> + use<'w> {
         self.forward::<true>(against, false, work);
         let (Evaluation { values, slopes, adjoints }, width) = (work, against.width());
         adjoints.resize(self.nodes.len().max(adjoints.len()), [0.0; WIDEST]);
@@ -162,7 +183,9 @@ impl FieldKernel {
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let (earlier, [own, ..]) = adjoints.split_at_mut(index) else { continue };
             match node {
-                Node::Sum(parts) => parts.iter().for_each(|&part| earlier[part][..width].copy_from_slice(&own[..width])),
+                Node::Sum(parts) => {
+                    parts.iter().for_each(|&part| earlier[part][..width].copy_from_slice(&own[..width]))
+                }
                 // The product of all other parts, from both ends: dividing by a part would fail where it is 0.
                 Node::Product(parts) => {
                     for &part in parts {
@@ -216,7 +239,11 @@ impl FieldKernel {
                 Node::Rbf { at, gamma } => {
                     against.sum_over(at, slope, |x, y| (x - y) * (x - y));
                     zip_into(out, slope, |_, square| gamma * square);
-                    if in_f32 { exp_of_negatives::<true>(out) } else { exp_of_negatives::<false>(out) }
+                    if in_f32 {
+                        exp_of_negatives::<true>(out)
+                    } else {
+                        exp_of_negatives::<false>(out)
+                    }
                     if SLOPES {
                         // Where the exponential has reached the end of its range, the true slope is 0.
                         zip_into(slope, out, |square, value| if value > 1e-300 { -square * value } else { 0.0 });
@@ -238,12 +265,20 @@ impl FieldKernel {
     /// Each item's value with itself.
     pub fn diagonal(&self, items: &FieldColumns) -> Vec<f64> {
         let mut work = Evaluation::default();
-        let own = |row: usize| self.evaluate(&Against { rows: items, row, columns: items, range: row..row + 1 }, false, &mut work)[0];
+        let own = |row: usize| {
+            self.evaluate(&Against { rows: items, row, columns: items, range: row..row + 1 }, false, &mut work)[0]
+        };
         (0..items.len()).map(own).collect()
     }
 
     /// Hands `take` the values of one row against all columns, a range at a time.
-    pub fn each_range(&self, (rows, row): (&FieldColumns, usize), columns: &FieldColumns, work: &mut Evaluation, mut take: impl FnMut(Range<usize>, &[f64])) {
+    pub fn each_range(
+        &self,
+        (rows, row): (&FieldColumns, usize),
+        columns: &FieldColumns,
+        work: &mut Evaluation,
+        mut take: impl FnMut(Range<usize>, &[f64]),
+    ) {
         for range in (0..columns.len()).step_by(WIDEST).map(|first| first..columns.len().min(first + WIDEST)) {
             take(range.clone(), self.evaluate(&Against { rows, row, columns, range }, false, work));
         }

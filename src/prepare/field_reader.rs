@@ -68,7 +68,8 @@ impl FieldReader {
         let graphs: Vec<&Graph> = graphs.iter().filter(|graph| owner.count(graph) > 0).collect();
         let factors = expression.factors();
         let is_group = |factor: &&Expression| matches!(factor, Expression::Delta { field, mismatch: None } if !has_lists(owner, field, &graphs));
-        let (mut groups, mut others): (Vec<&Expression>, Vec<&Expression>) = factors.iter().copied().partition(is_group);
+        let (mut groups, mut others): (Vec<&Expression>, Vec<&Expression>) =
+            factors.iter().copied().partition(is_group);
         match (owner, &others[..]) {
             (Owner::Edge, &[linear @ Expression::Linear { .. }]) => {
                 reader.column(linear, expression, Use::Layers, &graphs);
@@ -83,7 +84,8 @@ impl FieldReader {
         }
         if !others.is_empty() {
             let mut kernel = FieldKernel::default();
-            let parts: Vec<usize> = others.iter().map(|factor| reader.compile(factor, expression, &graphs, &mut kernel)).collect();
+            let parts: Vec<usize> =
+                others.iter().map(|factor| reader.compile(factor, expression, &graphs, &mut kernel)).collect();
             kernel.nodes.extend((parts.len() > 1).then_some(Node::Product(parts)));
             let is_at_most_1 = |node: &Node| !matches!(node, Node::Number(_) | Node::Linear { .. } | Node::Sum(_));
             kernel.factor_at = (!kernel.nodes.iter().all(is_at_most_1)).then_some(kernel.dimensions);
@@ -110,8 +112,12 @@ impl FieldReader {
                 field: field.clone(),
                 leaf: whole.leaves().into_iter().position(|other| std::ptr::eq(other, leaf)).unwrap_or(0),
                 used,
-                width: graphs.iter().find_map(|graph| FieldView::of(graph, self.owner, field, "").ok()).map(|view| view.width()),
-                is_given: self.owner == Owner::Vertex && graphs.iter().any(|graph| graph.fields.contains_key(&field.name)),
+                width: graphs
+                    .iter()
+                    .find_map(|graph| FieldView::of(graph, self.owner, field, "").ok())
+                    .map(|view| view.width()),
+                is_given: self.owner == Owner::Vertex
+                    && graphs.iter().any(|graph| graph.fields.contains_key(&field.name)),
             });
         }
         self.columns[..known.unwrap_or(self.columns.len() - 1)].iter().map(Column::dimensions).sum()
@@ -124,17 +130,26 @@ impl FieldReader {
             Expression::Delta { field, mismatch } if has_lists(self.owner, field, graphs) => {
                 let at = self.column(part, whole, Use::List, graphs);
                 kernel.lists.extend((!kernel.lists.contains(&at)).then_some(at));
-                Node::Lists { list: kernel.lists.iter().take_while(|&&other| other != at).count(), mismatch: mismatch.unwrap_or(0.0) }
+                Node::Lists {
+                    list: kernel.lists.iter().take_while(|&&other| other != at).count(),
+                    mismatch: mismatch.unwrap_or(0.0),
+                }
             }
-            Expression::Delta { mismatch, .. } => Node::Delta { at: self.column(part, whole, Use::Code, graphs), mismatch: mismatch.unwrap_or(0.0) },
+            Expression::Delta { mismatch, .. } => {
+                Node::Delta { at: self.column(part, whole, Use::Code, graphs), mismatch: mismatch.unwrap_or(0.0) }
+            }
             Expression::Rbf { field, .. } | Expression::Linear { field } => {
                 let first = self.column(part, whole, Use::Numbers, graphs);
                 let own = self.columns.iter().find(|column| (&column.field, column.used) == (field, Use::Numbers));
                 let at = first..first + own.map_or(0, Column::dimensions);
                 if let Expression::Rbf { gamma, .. } = *part { Node::Rbf { at, gamma } } else { Node::Linear { at } }
             }
-            Expression::Product(parts) => Node::Product(parts.iter().map(|part| self.compile(part, whole, graphs, kernel)).collect()),
-            Expression::Sum(parts) => Node::Sum(parts.iter().map(|part| self.compile(part, whole, graphs, kernel)).collect()),
+            Expression::Product(parts) => {
+                Node::Product(parts.iter().map(|part| self.compile(part, whole, graphs, kernel)).collect())
+            }
+            Expression::Sum(parts) => {
+                Node::Sum(parts.iter().map(|part| self.compile(part, whole, graphs, kernel)).collect())
+            }
         };
         kernel.dimensions = self.columns.iter().map(Column::dimensions).sum();
         kernel.parameters.extend(part.number().map(|_| kernel.nodes.len()));
@@ -164,7 +179,14 @@ impl FieldReader {
         Ok(read)
     }
 
-    fn read_column(&self, graph: &Graph, column: &Column, at: usize, read: &mut Read, lists: &mut Lists) -> Result<(), Problem> {
+    fn read_column(
+        &self,
+        graph: &Graph,
+        column: &Column,
+        at: usize,
+        read: &mut Read,
+        lists: &mut Lists,
+    ) -> Result<(), Problem> {
         let (view, count) = (FieldView::of(graph, self.owner, &column.field, self.option())?, self.owner.count(graph));
         let described = || self.owner.describe(&column.field);
         if self.owner == Owner::Vertex && column.is_given != graph.fields.contains_key(&column.field.name) {
@@ -178,7 +200,9 @@ impl FieldReader {
         let cells = read.values.chunks_mut(read.width.max(1));
         match (column.used, &view) {
             (Use::Group | Use::Code, FieldView::Lists(_)) => {
-                return Err(format!("has lists in its {}, where the fitted graphs have single values", described()).into());
+                return Err(
+                    format!("has lists in its {}, where the fitted graphs have single values", described()).into()
+                );
             }
             (Use::Group, _) => {
                 read.groups.resize(count, 0);
@@ -187,20 +211,31 @@ impl FieldReader {
             (Use::Code, _) => cells.enumerate().for_each(|(row, values)| values[at] = as_value(code(row))),
             (Use::List, _) => {
                 for (row, values) in cells.enumerate() {
-                    let labels = if let FieldView::Lists(all) = view { all[row].iter().map(|&label| label as u64).collect() } else { vec![code(row)] };
+                    let labels = if let FieldView::Lists(all) = view {
+                        all[row].iter().map(|&label| label as u64).collect()
+                    } else {
+                        vec![code(row)]
+                    };
                     let histogram = histogram(labels);
-                    values[at] = as_value(histogram.iter().fold(0, |hash, &(label, share)| chain(chain(hash, label), share.to_bits())));
+                    values[at] = as_value(
+                        histogram.iter().fold(0, |hash, &(label, share)| chain(chain(hash, label), share.to_bits())),
+                    );
                     lists.entry(values[at].to_bits()).or_insert(histogram);
                 }
             }
             (Use::Numbers | Use::Layers, _) => {
                 for (row, values) in cells.enumerate() {
                     for (index, value) in values[at..at + view.width()].iter_mut().enumerate() {
-                        *value = view.number(row, index).ok_or_else(|| format!("has text or lists in its {}, and only delta compares those", described()))?;
+                        *value = view.number(row, index).ok_or_else(|| {
+                            format!("has text or lists in its {}, and only delta compares those", described())
+                        })?;
                     }
                 }
                 let numbers = read.values.chunks(read.width.max(1)).flat_map(|values| &values[at..at + view.width()]);
-                largest_magnitude(if self.owner == Owner::Vertex { "vertex attribute" } else { "edge attribute" }, numbers.copied())?;
+                largest_magnitude(
+                    if self.owner == Owner::Vertex { "vertex attribute" } else { "edge attribute" },
+                    numbers.copied(),
+                )?;
             }
         }
         Ok(())

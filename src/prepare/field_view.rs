@@ -45,34 +45,63 @@ impl Owner {
     fn names(self, graph: &Graph) -> Vec<String> {
         let (has_labels, has_attributes, named): (_, _, Vec<&String>) = match self {
             Self::Vertex => (graph.labels.is_some(), graph.attributes.is_some(), graph.fields.keys().collect()),
-            Self::Edge => (graph.arc_labels.is_some(), graph.arc_attributes.is_some(), graph.arc_fields.keys().collect()),
+            Self::Edge => {
+                (graph.arc_labels.is_some(), graph.arc_attributes.is_some(), graph.arc_fields.keys().collect())
+            }
         };
-        let structural = ["degree", "core"].map(|name| (name, self == Self::Vertex && !graph.fields.contains_key(name)));
-        let own = [("label", has_labels), ("attributes", has_attributes)].into_iter().chain(structural).filter(|&(_, has)| has);
-        own.map(|(name, _)| name).chain(named.into_iter().map(String::as_str)).map(|name| FieldName::from(name).to_string()).collect()
+        let structural =
+            ["degree", "core"].map(|name| (name, self == Self::Vertex && !graph.fields.contains_key(name)));
+        let own = [("label", has_labels), ("attributes", has_attributes)]
+            .into_iter()
+            .chain(structural)
+            .filter(|&(_, has)| has);
+        own.map(|(name, _)| name)
+            .chain(named.into_iter().map(String::as_str))
+            .map(|name| FieldName::from(name).to_string())
+            .collect()
     }
 }
 
 impl<'a> FieldView<'a> {
     /// `needed_by` is the option that names the field.
-    pub fn of(graph: &'a Graph, owner: Owner, field: &FieldName, needed_by: impl Into<Message>) -> Result<Self, Problem> {
+    pub fn of(
+        graph: &'a Graph,
+        owner: Owner,
+        field: &FieldName,
+        needed_by: impl Into<Message>,
+    ) -> Result<Self, Problem> {
         let described = || owner.describe(field);
         let Some((whole, conflict)) = Self::whole(graph, owner, &field.name) else {
             let (described, noun, names) = (described(), owner.noun(), owner.names(graph).join(", "));
-            let others = if names.is_empty() { format!("It has no {noun} fields") } else { format!("Its {noun} fields are {names}") };
+            let others = if names.is_empty() {
+                format!("It has no {noun} fields")
+            } else {
+                format!("Its {noun} fields are {names}")
+            };
             return Err(message!["has no {described}, which ", needed_by, " needs. {others}"]);
         };
         if let Some((u, v)) = conflict {
-            return Err(format!("lists the edge from its vertex {u} to {v} twice with different {}. Keep one", described()).into());
+            return Err(format!(
+                "lists the edge from its vertex {u} to {v} twice with different {}. Keep one",
+                described()
+            )
+            .into());
         }
         match (whole, field.column) {
             (whole, None) => Ok(whole),
-            (Self::Labels(rows), Some(column)) if column < rows.ncols() => Ok(Self::Labels(rows.slice_move(s![.., column..=column]))),
-            (Self::Reals(rows), Some(column)) if column < rows.ncols() => Ok(Self::Reals(rows.slice_move(s![.., column..=column]))),
-            (Self::Lists(_), _) => Err(format!("has lists in its {}, and a list has no columns", described()).into()),
-            (whole, Some(column)) => {
-                Err(format!("has no column {column} in its {}: there are {}, counted from 0", described(), whole.width()).into())
+            (Self::Labels(rows), Some(column)) if column < rows.ncols() => {
+                Ok(Self::Labels(rows.slice_move(s![.., column..=column])))
             }
+            (Self::Reals(rows), Some(column)) if column < rows.ncols() => {
+                Ok(Self::Reals(rows.slice_move(s![.., column..=column])))
+            }
+            (Self::Lists(_), _) => Err(format!("has lists in its {}, and a list has no columns", described()).into()),
+            (whole, Some(column)) => Err(format!(
+                "has no column {column} in its {}: there are {}, counted from 0",
+                described(),
+                whole.width()
+            )
+            .into()),
         }
     }
 
@@ -83,7 +112,8 @@ impl<'a> FieldView<'a> {
             Field::Reals(rows) => Self::Reals(rows.view()),
             Field::Lists(lists) => Self::Lists(lists),
         };
-        let structural = |values: Vec<i64>| Some((Self::Labels(Array1::from(values).insert_axis(Axis(1)).into()), None));
+        let structural =
+            |values: Vec<i64>| Some((Self::Labels(Array1::from(values).insert_axis(Axis(1)).into()), None));
         match (owner, name) {
             (Owner::Vertex, "label") => Some((Self::Labels(graph.labels.as_ref()?.view().into()), None)),
             (Owner::Vertex, "attributes") => Some((Self::Reals(graph.attributes.as_ref()?.view()), None)),
@@ -91,8 +121,12 @@ impl<'a> FieldView<'a> {
             (Owner::Vertex, "degree") => structural(Simple::of(graph).degrees()),
             (Owner::Vertex, "core") => structural(Simple::of(graph).coreness()),
             (Owner::Vertex, _) => None,
-            (Owner::Edge, "label") => graph.arc_labels.as_ref().map(|table| (Self::Labels(table.rows.view().into()), table.conflict)),
-            (Owner::Edge, "attributes") => graph.arc_attributes.as_ref().map(|table| (Self::Reals(table.rows.view()), table.conflict)),
+            (Owner::Edge, "label") => {
+                graph.arc_labels.as_ref().map(|table| (Self::Labels(table.rows.view().into()), table.conflict))
+            }
+            (Owner::Edge, "attributes") => {
+                graph.arc_attributes.as_ref().map(|table| (Self::Reals(table.rows.view()), table.conflict))
+            }
             (Owner::Edge, _) => graph.arc_fields.get(name).map(|field| (named(&field.values), field.conflict)),
         }
     }
@@ -121,7 +155,9 @@ impl<'a> FieldView<'a> {
     #[inline]
     pub fn number(&self, row: usize, column: usize) -> Option<f64> {
         match self {
-            Self::Labels(rows) => Some(rows[(row, column)]).filter(|&code| !label::is_text(code)).map(|whole| whole as f64),
+            Self::Labels(rows) => {
+                Some(rows[(row, column)]).filter(|&code| !label::is_text(code)).map(|whole| whole as f64)
+            }
             Self::Reals(rows) => Some(rows[(row, column)]),
             Self::Lists(_) => None,
         }

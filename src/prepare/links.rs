@@ -43,10 +43,17 @@ impl ArcLayers {
     /// Also names the operator's layers. Where the expression must be evaluated, arcs with equal fields share one.
     fn new(reader: &FieldReader, graph: &Graph, operator: &mut GraphOperator) -> Result<Self, Problem> {
         let (read, arcs) = (reader.read(graph, &mut operator.lists)?, 0..graph.targets.len());
-        let (row, group) = (|arc: usize| &read.values[arc * read.width..][..read.width], |arc: usize| read.groups.get(arc).copied().unwrap_or(0));
+        let (row, group) = (
+            |arc: usize| &read.values[arc * read.width..][..read.width],
+            |arc: usize| read.groups.get(arc).copied().unwrap_or(0),
+        );
         let named: Vec<(u64, f64)> = match reader.kernel {
-            Some(_) => arcs.map(|arc| (row(arc).iter().fold(0, |hash, value| chain(hash, value.to_bits())), read.size)).collect(),
-            None if reader.has_layer_columns() => arcs.flat_map(|arc| (0..).zip(row(arc)).map(move |(column, &x)| (chain(group(arc), column), x))).collect(),
+            Some(_) => arcs
+                .map(|arc| (row(arc).iter().fold(0, |hash, value| chain(hash, value.to_bits())), read.size))
+                .collect(),
+            None if reader.has_layer_columns() => arcs
+                .flat_map(|arc| (0..).zip(row(arc)).map(move |(column, &x)| (chain(group(arc), column), x)))
+                .collect(),
             None => arcs.map(|arc| (group(arc), 1.0)).collect(),
         };
         let mut firsts: Vec<(u64, usize)> = named.iter().enumerate().map(|(at, &(name, _))| (name, at)).collect();
@@ -56,7 +63,10 @@ impl ArcLayers {
         if reader.kernel.is_some() {
             operator.layer_features = firsts.iter().flat_map(|&(_, arc)| row(arc)).copied().collect();
         }
-        let layers = named.iter().map(|&(name, share)| (operator.layers.partition_point(|&layer| layer < name), share)).collect();
+        let layers = named
+            .iter()
+            .map(|&(name, share)| (operator.layers.partition_point(|&layer| layer < name), share))
+            .collect();
         Ok(Self { each: named.len() / graph.targets.len(), layers })
     }
 
@@ -82,7 +92,8 @@ pub(super) fn link(
         operator.layers = vec![0];
     }
     let differs = |arc: usize, back: usize| {
-        weight(arc) != weight(back) || layered.as_ref().is_some_and(|layered| layered.of_arc(arc) != layered.of_arc(back))
+        weight(arc) != weight(back)
+            || layered.as_ref().is_some_and(|layered| layered.of_arc(arc) != layered.of_arc(back))
     };
     if (graph.directed || layered.is_some()) && one_way_arc(graph, differs).is_some() {
         operator.form = Form::General;

@@ -28,11 +28,16 @@ fn lump(operator: &GraphOperator) -> (GraphOperator, Vec<u32>) {
     let kinds = kinds(operator);
     let (colours, equitable) = refine(operator, &kinds);
     let mut order: Vec<u32> = (0..operator.len() as u32).collect();
-    let rank = |v: usize| (operator.keys[v], kinds.get(v).copied().unwrap_or(0), operator.links_of(v).len() as u32, colours[v]);
+    let rank = |v: usize| {
+        (operator.keys[v], kinds.get(v).copied().unwrap_or(0), operator.links_of(v).len() as u32, colours[v])
+    };
     order.sort_by_cached_key(|&v| rank(v as usize));
     // With negative weights the quotient can have a smaller spectral radius than the graph.
     let merge = equitable && !operator.signed;
-    quotient(operator, &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>())
+    quotient(
+        operator,
+        &order.chunk_by(|u, v| merge && colours[*u as usize] == colours[*v as usize]).collect::<Vec<_>>(),
+    )
 }
 
 /// The operator sorted like that with nothing merged, and the new place of each vertex.
@@ -51,7 +56,8 @@ fn kinds(operator: &GraphOperator) -> Vec<u64> {
 fn refine(operator: &GraphOperator, kinds: &[u64]) -> (Vec<u64>, bool) {
     let first_colour = |v: usize| {
         // Equal weights from different rows of a table have different derivatives.
-        let rows = operator.tabled.iter().map(|tabled| u64::from(tabled.rows[v][0]) << 16 | u64::from(tabled.rows[v][1]));
+        let rows =
+            operator.tabled.iter().map(|tabled| u64::from(tabled.rows[v][0]) << 16 | u64::from(tabled.rows[v][1]));
         let others = kinds.get(v).copied().into_iter().chain(rows).chain([operator.stop[v].to_bits()]);
         others.fold(chain(operator.keys[v].group, operator.keys[v].position as u64), chain)
     };

@@ -107,9 +107,11 @@ impl GraphOperator {
 
     /// The same with every link turned round.
     pub fn transposed(&self) -> Self {
-        let mut turned: Vec<(u32, Link)> = self.all_links().map(|(source, link)| (link.target, Link { target: source as u32, ..*link })).collect();
+        let mut turned: Vec<(u32, Link)> =
+            self.all_links().map(|(source, link)| (link.target, Link { target: source as u32, ..*link })).collect();
         turned.sort_by_key(|&(source, _)| source);
-        let offsets = (0..=self.len() as u32).map(|v| turned.partition_point(|&(source, _)| source < v) as u32).collect();
+        let offsets =
+            (0..=self.len() as u32).map(|v| turned.partition_point(|&(source, _)| source < v) as u32).collect();
         Self { offsets, links: turned.into_iter().map(|(_, link)| link).collect(), ..self.clone() }
     }
 

@@ -87,9 +87,12 @@ impl PreparedGraph {
     /// The edge kernel between this graph's layers and the other's.
     pub fn layer_similarities(&self, other: &Self, similarity: &Similarity) -> Array2<f64> {
         let (a, b, kernel) = (&self.operator, &other.operator, similarity.edge_kernel.as_ref());
-        let mut table = Array2::from_shape_fn((a.layers.len(), b.layers.len()), |(f, g)| f64::from(kernel.is_some() || a.layers[f] == b.layers[g]));
+        let mut table = Array2::from_shape_fn((a.layers.len(), b.layers.len()), |(f, g)| {
+            f64::from(kernel.is_some() || a.layers[f] == b.layers[g])
+        });
         if let Some(kernel) = kernel {
-            let columns = |graph: &GraphOperator| kernel.columns((0..graph.layers.len()).map(|layer| graph.layer_fields(layer)));
+            let columns =
+                |graph: &GraphOperator| kernel.columns((0..graph.layers.len()).map(|layer| graph.layer_fields(layer)));
             multiply_by(kernel, [columns(a), columns(b)], &mut table);
         }
         table
@@ -98,7 +101,8 @@ impl PreparedGraph {
     /// Σ t · start · stop over all pairs of vertices, without the scales.
     pub fn matched_ends(&self, other: &Self, similarity: &Similarity) -> f64 {
         if similarity.vertex_kernel.is_some() {
-            let ends = |graph: &GraphOperator| Array1::from_iter(graph.start.iter().zip(&graph.stop).map(|(p, q)| p * q));
+            let ends =
+                |graph: &GraphOperator| Array1::from_iter(graph.start.iter().zip(&graph.stop).map(|(p, q)| p * q));
             return ends(&self.operator).dot(&self.similarities(other, similarity).dot(&ends(&other.operator)));
         }
         let bands = Class::bands(&self.classes, &other.classes, similarity);
@@ -130,7 +134,9 @@ impl Hash for PreparedGraph {
 fn multiply_by(kernel: &FieldKernel, [rows, columns]: [FieldColumns; 2], table: &mut Array2<f64>) {
     let mut work = Evaluation::default();
     for (row, mut entries) in table.outer_iter_mut().enumerate() {
-        kernel.each_range((&rows, row), &columns, &mut work, |range, values| range.zip(values).for_each(|(column, value)| entries[column] *= value));
+        kernel.each_range((&rows, row), &columns, &mut work, |range, values| {
+            range.zip(values).for_each(|(column, value)| entries[column] *= value)
+        });
     }
 }
 

@@ -55,14 +55,16 @@ impl Preparer {
             peak: peak.unwrap_or(1.0),
             widths: Widths {
                 labels: filled().find_map(|graph| graph.labels.as_ref().map(Array2::ncols)),
-                edge_attributes: linked().find_map(|graph| graph.arc_attributes.as_ref().map(|table| table.rows.ncols())),
+                edge_attributes: linked()
+                    .find_map(|graph| graph.arc_attributes.as_ref().map(|table| table.rows.ncols())),
             },
             vertices,
             edges,
             first_group: 0,
         };
         let is_gaussian = matches!(preparer.similarity.feature_kernel(), Some(FeatureKernel::Gaussian(_)));
-        if let Some(first) = filled().take_while(|_| is_gaussian).find_map(|graph| preparer.vertices(spec, graph).ok()) {
+        if let Some(first) = filled().take_while(|_| is_gaussian).find_map(|graph| preparer.vertices(spec, graph).ok())
+        {
             preparer.similarity.centre = first.0.features_of(0, preparer.similarity.dimensions()).to_vec();
         }
         if spec.attribute == Attribute::Label || preparer.similarity.has_groups {

@@ -57,8 +57,7 @@ impl GraphSet {
 
         let prepare_part = |part: &Graph| {
             let operator = preparer.operator(spec, part)?;
-            let prepared =
-                PreparedGraph::new(reduce(&operator, runtime).0, &preparer.similarity);
+            let prepared = PreparedGraph::new(reduce(&operator, runtime).0, &preparer.similarity);
             admit(&prepared).map(|()| Arc::new(prepared))
         };
         let prepare_graph = |graph: &Graph| {
@@ -143,7 +142,12 @@ impl GraphSet {
     pub fn core(&self, spec: &KernelSpec, graph: usize, level: usize) -> (&Graph, Vec<usize>) {
         let (whole, part) = (self.graph(graph), &self.parts[self.starts[graph] + level]);
         let coreness = spec.core_framework.then(|| Simple::of(whole).coreness());
-        (part, (0..whole.vertex_count()).filter(|&v| coreness.iter().all(|coreness| coreness[v] >= level as i64)).collect())
+        (
+            part,
+            (0..whole.vertex_count())
+                .filter(|&v| coreness.iter().all(|coreness| coreness[v] >= level as i64))
+                .collect(),
+        )
     }
 
     pub fn unique_index(&self, part: usize) -> usize {

@@ -83,11 +83,13 @@ impl Similarity {
     pub fn faintest_step(&self) -> f64 {
         let shaped = self.by_gap.iter().flatten().filter(|&&t| t != 0.0).map(|t| t.abs()).reduce(f64::min);
         let of_band = shaped.unwrap_or(1.0 / (f64::from(self.bandwidth) + 1.0));
-        self.mask(of_band * self.vertex_kernel.as_ref().map_or(1.0, FieldKernel::faintest)) * self.edge_kernel.as_ref().map_or(1.0, FieldKernel::faintest)
+        self.mask(of_band * self.vertex_kernel.as_ref().map_or(1.0, FieldKernel::faintest))
+            * self.edge_kernel.as_ref().map_or(1.0, FieldKernel::faintest)
     }
 
     pub fn can_be_negative(&self) -> bool {
-        self.vertex_kernel.as_ref().is_some_and(FieldKernel::can_be_negative) || self.by_gap.iter().flatten().any(|&t| t < 0.0)
+        self.vertex_kernel.as_ref().is_some_and(FieldKernel::can_be_negative)
+            || self.by_gap.iter().flatten().any(|&t| t < 0.0)
     }
 
     /// Whether a mask can be negative, which leaves the operator without an inner product.

@@ -45,15 +45,21 @@ pub(super) struct AdjointStrip<R> {
 impl<R: Real> AdjointStrip<R> {
     /// Either all the graphs have the general form, or none has.
     pub fn new(graphs: &[Arc<UniqueGraph>], similarity: &Similarity, lambda: f64, lanes: usize) -> Self {
-        let strip = |graphs: Vec<&PreparedGraph>| Strip::new(&Vec::from_iter(graphs.into_iter().map(|graph| (graph, lambda.sqrt()))), similarity, lanes);
+        let strip = |graphs: Vec<&PreparedGraph>| {
+            Strip::new(&Vec::from_iter(graphs.into_iter().map(|graph| (graph, lambda.sqrt()))), similarity, lanes)
+        };
         let forward = strip(graphs.iter().map(|graph| &*graph.prepared).collect());
         let general = graphs.iter().filter(|graph| graph.operator().form == Form::General);
-        let turned: Vec<_> = general.map(|graph| PreparedGraph::new(graph.operator().transposed(), similarity)).collect();
-        let [of_vertices, of_edges] = [&similarity.vertex_kernel, &similarity.edge_kernel].map(|kernel| kernel.as_ref().filter(|kernel| kernel.parameter_count() > 0));
+        let turned: Vec<_> =
+            general.map(|graph| PreparedGraph::new(graph.operator().transposed(), similarity)).collect();
+        let [of_vertices, of_edges] = [&similarity.vertex_kernel, &similarity.edge_kernel]
+            .map(|kernel| kernel.as_ref().filter(|kernel| kernel.parameter_count() > 0));
         Self {
             turned: (!turned.is_empty()).then(|| strip(turned.iter().collect())),
             vertices: of_vertices.map(|kernel| vertex_groups(kernel, graphs, &forward)),
-            links: of_edges.zip(forward.layered.as_ref()).map(|(kernel, layered)| link_groups(kernel, graphs, &forward, layered)),
+            links: of_edges
+                .zip(forward.layered.as_ref())
+                .map(|(kernel, layered)| link_groups(kernel, graphs, &forward, layered)),
             forward,
         }
     }
@@ -85,7 +91,12 @@ fn vertex_groups<R: Real>(kernel: &FieldKernel, graphs: &[Arc<UniqueGraph>], str
     }
 }
 
-fn link_groups<R: Real>(kernel: &FieldKernel, graphs: &[Arc<UniqueGraph>], strip: &Strip<R>, layered: &Layered<R>) -> LinkGroups<R> {
+fn link_groups<R: Real>(
+    kernel: &FieldKernel,
+    graphs: &[Arc<UniqueGraph>],
+    strip: &Strip<R>,
+    layered: &Layered<R>,
+) -> LinkGroups<R> {
     let name = |&(layer, vertex): &(u32, u32)| (strip.owner[vertex as usize] as usize, layer as usize);
     let mut names: Vec<(usize, usize)> = layered.slots.iter().map(name).collect();
     names.sort_unstable();
@@ -95,12 +106,17 @@ fn link_groups<R: Real>(kernel: &FieldKernel, graphs: &[Arc<UniqueGraph>], strip
         let operator = graphs[owner].operator();
         operator.layer_fields(operator.layers.partition_point(|&other| other < strip.layers[layer]))
     };
-    let rows_of = |layer: usize| layered.rows[layered.starts[layer]..layered.starts[layer + 1]].iter().map(move |&(vertex, _)| (layer as u32, vertex));
+    let rows_of = |layer: usize| {
+        layered.rows[layered.starts[layer]..layered.starts[layer + 1]]
+            .iter()
+            .map(move |&(vertex, _)| (layer as u32, vertex))
+    };
 
     let mut arriving: Vec<(usize, Edge<R>)> = Vec::with_capacity(strip.edges.len());
     for (source, row) in (0..).zip(&strip.rows) {
         let edges = &strip.edges[row.edges.start as usize..row.edges.end as usize];
-        arriving.extend(edges.iter().map(|edge| (edge.source as usize, Edge { source, weight: edge.weight * row.mass })));
+        arriving
+            .extend(edges.iter().map(|edge| (edge.source as usize, Edge { source, weight: edge.weight * row.mass })));
     }
     arriving.sort_by_key(|&(slot, _)| slot);
     let first_into = |slot: usize| arriving.partition_point(|&(other, _)| other < slot);
@@ -108,7 +124,13 @@ fn link_groups<R: Real>(kernel: &FieldKernel, graphs: &[Arc<UniqueGraph>], strip
     // A layer whose links all weigh 0 has none.
     alike.retain(|groups| !groups.is_empty());
     LinkGroups {
-        groups: Groups { owner: names.iter().map(|&(owner, _)| owner).collect(), of_member: layered.slots.iter().map(group).collect(), keys: Vec::new(), fields: kernel.columns(names.iter().map(fields)), alike },
+        groups: Groups {
+            owner: names.iter().map(|&(owner, _)| owner).collect(),
+            of_member: layered.slots.iter().map(group).collect(),
+            keys: Vec::new(),
+            fields: kernel.columns(names.iter().map(fields)),
+            alike,
+        },
         of_row: (0..strip.layers.len()).flat_map(rows_of).map(|row| group(&row)).collect(),
         into_slot: (0..layered.slots.len()).map(|slot| first_into(slot)..first_into(slot + 1)).collect(),
         edges: arriving.iter().map(|&(_, edge)| edge).collect(),

@@ -9,6 +9,9 @@ use super::strip::Strip;
 use super::vectors::Real;
 use crate::prepare::{Form, Similarity, UniqueGraph};
 
+/// What is kept for f32 and for f64.
+type ByPrecision<Single, Double> = (OnceLock<Single>, OnceLock<Double>);
+
 /// Graphs that are solved together, with the sums and extremes that estimates read.
 #[derive(Debug, Default)]
 pub(crate) struct GraphBlock {
@@ -28,10 +31,10 @@ pub(crate) struct GraphBlock {
     /// Whether any self-kernel is shifted or vanishes.
     pub is_extreme: bool,
     /// The graphs laid out for the packed and sparse routes, on first use.
-    strips: (OnceLock<Strip<f32>>, OnceLock<Strip<f64>>),
+    strips: ByPrecision<Strip<f32>, Strip<f64>>,
     link_index: OnceLock<LinkIndex>,
     /// For derivatives. A block serves those at one λ only.
-    adjoint_strips: (OnceLock<Box<AdjointStrip<f32>>>, OnceLock<Box<AdjointStrip<f64>>>),
+    adjoint_strips: ByPrecision<Box<AdjointStrip<f32>>, Box<AdjointStrip<f64>>>,
 }
 
 impl GraphBlock {
@@ -62,12 +65,19 @@ impl GraphBlock {
     }
 
     pub(super) fn strip<R: Real>(&self, similarity: &Similarity, lanes: usize) -> &Strip<R> {
-        let in_units = || self.graphs.iter().map(|graph| (&*graph.prepared, 1.0 / graph.unit(R::PRECISION))).collect::<Vec<_>>();
+        let in_units =
+            || self.graphs.iter().map(|graph| (&*graph.prepared, 1.0 / graph.unit(R::PRECISION))).collect::<Vec<_>>();
         of_precision(&self.strips).get_or_init(|| Strip::new(&in_units(), similarity, lanes))
     }
 
-    pub(super) fn adjoint_strip<R: Real>(&self, similarity: &Similarity, lambda: f64, lanes: usize) -> &AdjointStrip<R> {
-        of_precision::<Box<_>>(&self.adjoint_strips).get_or_init(|| Box::new(AdjointStrip::new(&self.graphs, similarity, lambda, lanes)))
+    pub(super) fn adjoint_strip<R: Real>(
+        &self,
+        similarity: &Similarity,
+        lambda: f64,
+        lanes: usize,
+    ) -> &AdjointStrip<R> {
+        of_precision::<Box<_>>(&self.adjoint_strips)
+            .get_or_init(|| Box::new(AdjointStrip::new(&self.graphs, similarity, lambda, lanes)))
     }
 
     pub(super) fn link_index(&self, strip: &Strip<f64>) -> &LinkIndex {
@@ -76,7 +86,7 @@ impl GraphBlock {
 }
 
 /// The one of two caches that holds this type.
-fn of_precision<T: Any>(both: &(impl Any, impl Any)) -> &OnceLock<T> {
+fn of_precision<T: Any>(both: &ByPrecision<impl Any, impl Any>) -> &OnceLock<T> {
     let both: [&dyn Any; 2] = [&both.0, &both.1];
     both.into_iter().find_map(<dyn Any>::downcast_ref).expect("a real is f32 or f64")
 }

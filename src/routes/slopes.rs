@@ -54,8 +54,13 @@ impl Wanted {
     }
 
     /// Each pair's row and column in the block, and its part of `slopes`.
-    pub fn by_pair<'a>(&'a self, pairs: Pairs<'a>, mut slopes: &'a [f64]) -> impl Iterator<Item = (usize, usize, &'a [f64])> {
-        let places = (0..pairs.rows.len()).flat_map(move |row| (0..pairs.columns.len()).map(move |column| (row, column)));
+    pub fn by_pair<'a>(
+        &'a self,
+        pairs: Pairs<'a>,
+        mut slopes: &'a [f64],
+    ) -> impl Iterator<Item = (usize, usize, &'a [f64])> {
+        let places =
+            (0..pairs.rows.len()).flat_map(move |row| (0..pairs.columns.len()).map(move |column| (row, column)));
         places.map(move |(row, column)| {
             (row, column, slopes.split_off(..self.count(&pairs.rows.graphs[row])).expect("every pair has its part"))
         })

@@ -177,7 +177,8 @@ impl<R: Real> Strip<R> {
             all
         }
 
-        let fields = |kernel: &FieldKernel| kernel.columns(order.iter().map(|&(owner, v)| operator(owner).vertex_fields(v)));
+        let fields =
+            |kernel: &FieldKernel| kernel.columns(order.iter().map(|&(owner, v)| operator(owner).vertex_fields(v)));
         Self {
             slot_count: layered.as_ref().map_or(size, |layered| layered.slots.len().next_multiple_of(lanes)),
             layered,
@@ -224,7 +225,9 @@ fn arrange(graphs: &[(&PreparedGraph, f64)], similarity: &Similarity) -> (Vec<(u
     if similarity.vertex_kernel.is_none() {
         return (order, None);
     }
-    let rank = |&(owner, v): &(usize, usize)| ((graphs[owner].0.operator.keys[v], graphs[owner].0.operator.kind(v)), (owner, v));
+    let rank = |&(owner, v): &(usize, usize)| {
+        ((graphs[owner].0.operator.keys[v], graphs[owner].0.operator.kind(v)), (owner, v))
+    };
     let mut ranked: Vec<_> = order.iter().map(rank).collect();
     ranked.sort_unstable();
     if 2 * ranked.chunk_by(|a, b| a.0 == b.0).count() > order.len() {
@@ -234,7 +237,12 @@ fn arrange(graphs: &[(&PreparedGraph, f64)], similarity: &Similarity) -> (Vec<(u
     (order, Some(kinds))
 }
 
-fn layer_fields(kernel: &FieldKernel, graphs: &[(&PreparedGraph, f64)], layers: &[u64], slots: &[(u32, u32)]) -> [FieldColumns; 2] {
+fn layer_fields(
+    kernel: &FieldKernel,
+    graphs: &[(&PreparedGraph, f64)],
+    layers: &[u64],
+    slots: &[(u32, u32)],
+) -> [FieldColumns; 2] {
     let mut items = vec![None; layers.len()];
     for (graph, _) in graphs {
         for (index, name) in graph.operator.layers.iter().enumerate() {

@@ -131,4 +131,3 @@ impl Not for Flags {
         Self(each_lane!(i => !self.0[i]))
     }
 }
-

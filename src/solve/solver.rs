@@ -227,7 +227,8 @@ impl PairSolver {
             return outcome;
         }
         // Under per-visit matching this term can dwarf the walks, so it never comes from f32.
-        let measures_length_0 = context.spec.is_per_visit() && method.precision == Precision::Double || has_exact_length_0(context.similarity());
+        let measures_length_0 = context.spec.is_per_visit() && method.precision == Precision::Double
+            || has_exact_length_0(context.similarity());
         let length_0 = if pairs.form() == Form::Symmetric { Scalar::Even } else { Scalar::WithStart };
         scratch.run(context, pairs, (method, Origin::Stops), krylov, &mut |krylov| {
             if krylov.steps() == 0 {

@@ -4,7 +4,10 @@ use approx::{assert_abs_diff_eq, assert_relative_eq};
 use fastrand::Rng;
 use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
-use susan_kernel::{Attribute, Device, EndWeights, Error, Expression, Fitted, Graph, InstructionSet, Kernel, KernelBuilder, Matching, Series, Verify, VertexKernel};
+use susan_kernel::{
+    Attribute, Device, EndWeights, Error, Expression, Fitted, Graph, InstructionSet, Kernel, KernelBuilder, Matching,
+    Series, Verify, VertexKernel,
+};
 
 use crate::devices::{assert_unrepaired, on_cpu, tuned};
 use crate::kronecker::{Definition, Dense};
@@ -44,7 +47,9 @@ impl Case {
     fn moved(&self, parameter: usize, step: f64) -> (Array2<f64>, f64) {
         fn numbers(expression: &mut Expression) -> Vec<&mut f64> {
             match expression {
-                Expression::Number(value) | Expression::Rbf { gamma: value, .. } | Expression::Delta { mismatch: Some(value), .. } => vec![value],
+                Expression::Number(value)
+                | Expression::Rbf { gamma: value, .. }
+                | Expression::Delta { mismatch: Some(value), .. } => vec![value],
                 Expression::Product(parts) | Expression::Sum(parts) => parts.iter_mut().flat_map(numbers).collect(),
                 _ => Vec::new(),
             }
@@ -70,7 +75,8 @@ impl Case {
     fn expected(&self, parameter: usize) -> (Array2<f64>, Array2<f64>) {
         const STEP: f64 = 2e-4;
         let ((k, size), means) = (self.moved(parameter, 0.0), self.means());
-        let difference = |step: f64| (self.moved(parameter, step).0 - self.moved(parameter, -step).0) / (2.0 * step * size);
+        let difference =
+            |step: f64| (self.moved(parameter, step).0 - self.moved(parameter, -step).0) / (2.0 * step * size);
         let slopes = (4.0 * difference(STEP) - difference(2.0 * STEP)) / 3.0;
         let allowed = 100.0 * self.kernel.tolerance * (slopes.abs() + &means) + 1e-13 * &means / (STEP * size.abs());
         if !self.kernel.normalize {
@@ -79,10 +85,15 @@ impl Case {
         let normalised = |of: &Array2<f64>, sign: f64| {
             Array2::from_shape_fn(k.dim(), |(i, j)| match means[(i, j)] {
                 0.0 => 0.0,
-                mean => (of[(i, j)] + sign * k[(i, j)] / 2.0 * (of[(i, i)] / k[(i, i)] + of[(j, j)] / k[(j, j)])) / mean,
+                mean => {
+                    (of[(i, j)] + sign * k[(i, j)] / 2.0 * (of[(i, i)] / k[(i, i)] + of[(j, j)] / k[(j, j)])) / mean
+                }
             })
         };
-        (normalised(&slopes, -1.0), normalised(&allowed, 1.0).abs() + 2.0 * (allowed / means).mapv(|share| share.max(0.0)))
+        (
+            normalised(&slopes, -1.0),
+            normalised(&allowed, 1.0).abs() + 2.0 * (allowed / means).mapv(|share| share.max(0.0)),
+        )
     }
 }
 
@@ -138,7 +149,8 @@ proptest! {
 }
 
 fn soft() -> KernelBuilder {
-    let [vertices, edges] = ["delta(label, 0.3) * delta(degree, 0.8)", "delta(label, 0.5)"].map(|text| text.parse::<Expression>().unwrap());
+    let [vertices, edges] =
+        ["delta(label, 0.3) * delta(degree, 0.8)", "delta(label, 0.5)"].map(|text| text.parse::<Expression>().unwrap());
     on_cpu(&Kernel::builder().attribute(Attribute::None).vertex_expression(vertices).edge_expression(edges))
 }
 
@@ -146,7 +158,9 @@ fn soft() -> KernelBuilder {
 fn blocks_of_many_graphs_and_large_graphs_agree_with_the_reference() {
     let graphs = with_edge_data(&molecules(9, (0..14).map(|index| 4 + 2 * index).chain([150]), 4));
     let table = EndWeights::table("label", [(0, 0.5), (2, 3.0)], Some(1.0));
-    let continuous = soft().vertex_expression(Expression::rbf("attributes", 0.8)).edge_expression(Expression::rbf("attributes", 3.0));
+    let continuous = soft()
+        .vertex_expression(Expression::rbf("attributes", 0.8))
+        .edge_expression(Expression::rbf("attributes", 3.0));
     let kernels = [
         soft(),
         soft().attribute(Attribute::Degree).bandwidth(1).series(Series::Exponential).stop_weights(table.clone()),
@@ -156,7 +170,10 @@ fn blocks_of_many_graphs_and_large_graphs_agree_with_the_reference() {
     for builder in kernels {
         let fitted = builder.verify(Verify::All).build().unwrap().fit(&graphs).unwrap();
         let ones = Array2::ones((15, 15));
-        for report in [fitted.weighted_gradient(ones.view()).unwrap().report, fitted.tiles(None, 9.., ..5).unwrap().by_vertex().unwrap().report] {
+        for report in [
+            fitted.weighted_gradient(ones.view()).unwrap().report,
+            fitted.tiles(None, 9.., ..5).unwrap().by_vertex().unwrap().report,
+        ] {
             assert_unrepaired(&report);
             assert!(report.verified >= report.pairs && report.f64_pairs == 0, "{report:?}");
         }
@@ -167,7 +184,9 @@ fn blocks_of_many_graphs_and_large_graphs_agree_with_the_reference() {
 fn the_weighted_gradient_is_the_same_for_any_number_of_threads() {
     let graphs = with_edge_data(&molecules(2, (0..60).map(|index| 5 + index % 20), 3));
     let weights = Array2::from_shape_fn((60, 60), |(i, j)| ((i * j) as f64).sin());
-    let on = |threads: usize| soft().threads(threads).build().unwrap().fit(&graphs).unwrap().weighted_gradient(weights.view()).unwrap().values;
+    let on = |threads: usize| {
+        soft().threads(threads).build().unwrap().fit(&graphs).unwrap().weighted_gradient(weights.view()).unwrap().values
+    };
     assert_eq!(on(1), on(3));
 }
 
@@ -178,12 +197,23 @@ fn a_refused_graph_costs_only_its_own_entries() {
     graphs.insert(1, Graph::from_edges(2, [(0, 1)]).unwrap());
     let fitted = soft().lambda(0.05).skip_refused(true).build().unwrap().fit(&graphs).unwrap();
     let (gradient, shares) = (fitted.gradient().unwrap(), fitted.by_vertex().unwrap());
-    assert_eq!(gradient.derivatives.select(Axis(1), &[0, 2, 3]).select(Axis(2), &[0, 2, 3]), whole.gradient().unwrap().derivatives);
+    assert_eq!(
+        gradient.derivatives.select(Axis(1), &[0, 2, 3]).select(Axis(2), &[0, 2, 3]),
+        whole.gradient().unwrap().derivatives
+    );
     assert_eq!(shares.shares.slice(s![7.., 2..]), whole.by_vertex().unwrap().shares.slice(s![5.., 1..]));
-    let lost = [gradient.derivatives.slice(s![.., 1, ..]), shares.shares.slice(s![5..7, ..]), shares.shares.slice(s![.., 1..2])];
+    let lost = [
+        gradient.derivatives.slice(s![.., 1, ..]),
+        shares.shares.slice(s![5..7, ..]),
+        shares.shares.slice(s![.., 1..2]),
+    ];
     assert!(lost.iter().flatten().all(|entry| entry.is_nan()));
     let weighted = fitted.weighted_gradient(gradient.values.view()).unwrap().values;
-    assert_relative_eq!(weighted[1], (whole.gradient().unwrap().derivatives.index_axis_move(Axis(0), 1) * whole.gram().unwrap().values).sum(), max_relative = 1e-5);
+    assert_relative_eq!(
+        weighted[1],
+        (whole.gradient().unwrap().derivatives.index_axis_move(Axis(0), 1) * whole.gram().unwrap().values).sum(),
+        max_relative = 1e-5
+    );
 }
 
 #[test]
@@ -192,8 +222,17 @@ fn other_parameters_give_the_kernel_that_they_describe() {
     let fitted = soft().lambda(0.05).build().unwrap().fit(&graphs).unwrap();
     let names: Vec<String> = fitted.parameters().into_iter().map(|parameter| parameter.name).collect();
     assert_eq!(names, ["lambda", "vertex delta(label)", "vertex delta(degree)", "edge delta(label)"]);
-    let other = soft().lambda(0.02).edge_expression(Expression::soft_delta("label", 0.1)).build().unwrap().fit(&graphs).unwrap();
-    assert_eq!(fitted.with_parameters(&[0.02, 0.3, 0.8, 0.1]).unwrap().gram().unwrap().values, other.gram().unwrap().values);
+    let other = soft()
+        .lambda(0.02)
+        .edge_expression(Expression::soft_delta("label", 0.1))
+        .build()
+        .unwrap()
+        .fit(&graphs)
+        .unwrap();
+    assert_eq!(
+        fitted.with_parameters(&[0.02, 0.3, 0.8, 0.1]).unwrap().gram().unwrap().values,
+        other.gram().unwrap().values
+    );
     assert!(fitted.with_parameters(&[0.02, 1.3, 0.8, 0.1]).unwrap_err().to_string().contains("1.3"));
     assert!(fitted.with_parameters(&[0.02]).unwrap_err().to_string().contains("has 4"));
 }

@@ -3,7 +3,9 @@
 use approx::assert_relative_eq;
 use fastrand::Rng;
 use proptest::prelude::*;
-use susan_kernel::{Attribute, EndWeights, Expression, Field, Graph, Kernel, KernelBuilder, Route, Verify, VertexKernel};
+use susan_kernel::{
+    Attribute, EndWeights, Expression, Field, Graph, Kernel, KernelBuilder, Route, Verify, VertexKernel,
+};
 
 use crate::devices::{assert_unrepaired, on_cpu};
 use crate::properties::assert_equals_definition;
@@ -37,7 +39,11 @@ fn refusal(builder: KernelBuilder, graphs: &[Graph]) -> String {
 fn the_named_vertex_kernels_are_short_for_expressions() {
     let graphs = molecules(3, [5, 9, 14], 3);
     let gram = |builder: KernelBuilder| builder.build().unwrap().fit(&graphs).unwrap().gram().unwrap().values;
-    let named = [(VertexKernel::Delta, "delta(label)"), (VertexKernel::Linear, "linear(attributes)"), (VertexKernel::Rbf(0.7), "rbf(attributes, 0.7)")];
+    let named = [
+        (VertexKernel::Delta, "delta(label)"),
+        (VertexKernel::Linear, "linear(attributes)"),
+        (VertexKernel::Rbf(0.7), "rbf(attributes, 0.7)"),
+    ];
     for (kernel, text) in named {
         assert_eq!(gram(Kernel::builder().attribute(Attribute::None).vertex_kernel(kernel)), gram(with(text)));
     }
@@ -46,7 +52,14 @@ fn the_named_vertex_kernels_are_short_for_expressions() {
 #[test]
 fn two_edges_with_one_mismatch_have_the_value_worked_by_hand() {
     let edge = |elements| Graph::from_edges(2, [(0, 1)]).unwrap().with_field("element", Field::text(elements)).unwrap();
-    let gram = with("delta(element, 0.5)").lambda(0.4).build().unwrap().fit(&[edge(["C", "C"]), edge(["C", "N"])]).unwrap().gram().unwrap();
+    let gram = with("delta(element, 0.5)")
+        .lambda(0.4)
+        .build()
+        .unwrap()
+        .fit(&[edge(["C", "C"]), edge(["C", "N"])])
+        .unwrap()
+        .gram()
+        .unwrap();
     // Each of the four walks goes back and forth between a match and a mismatch.
     assert_relative_eq!(gram.values[(0, 1)], 4.0 / (1.0 - 0.4 * 0.5), max_relative = 1e-6);
 }
@@ -55,7 +68,10 @@ fn two_edges_with_one_mismatch_have_the_value_worked_by_hand() {
 fn a_mistake_is_shown_in_its_place_with_the_fields_that_exist() {
     let graphs = [molecules(1, [4], 2)[0].clone().with_field("element", Field::text(["C", "N", "O", "C"])).unwrap()];
     let message = refusal(with("delta(element, 0.3) * rbf(colour, 2)"), &graphs);
-    assert!(message.contains("\"colour\"") && message.contains("label, attributes, degree, core, element"), "{message}");
+    assert!(
+        message.contains("\"colour\"") && message.contains("label, attributes, degree, core, element"),
+        "{message}"
+    );
     let [text, marks] = [1, 0].map(|from_end| message.lines().rev().nth(from_end).unwrap());
     assert_eq!(text.find("rbf"), marks.find('^'), "{message}");
 
@@ -63,7 +79,9 @@ fn a_mistake_is_shown_in_its_place_with_the_fields_that_exist() {
     assert!(refusal(with("delta(attributes[2])"), &graphs).contains("no column 2"));
     let table = EndWeights::table("element", [("C", 1.0), ("N", 2.0)], None);
     assert!(refusal(with("1").start_weights(table), &graphs).contains("at vertex 2"));
-    for (text, words) in [("delta(element, 1.5)", "1.5"), ("delta(element", ")"), ("2 * * 3", "^"), ("rbf(x, 0)", "positive"), ("", "^")] {
+    for (text, words) in
+        [("delta(element, 1.5)", "1.5"), ("delta(element", ")"), ("2 * * 3", "^"), ("rbf(x, 0)", "positive"), ("", "^")]
+    {
         let message = text.parse::<Expression>().unwrap_err().to_string();
         assert!(message.contains(words), "{message}");
     }

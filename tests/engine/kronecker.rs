@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use ndarray::{Array1, Array2, ArrayView2};
 use susan_kernel::{
-    Attribute, EdgeKernel, EndWeights, Ends, Expression, Field, FieldName, Graph, Kernel, KernelBuilder, Matching, Matrix, Product, Series, VertexKernel,
+    Attribute, EdgeKernel, EndWeights, Ends, Expression, Field, FieldName, Graph, Kernel, KernelBuilder, Matching,
+    Matrix, Product, Series, VertexKernel,
 };
 
 fn kron(a: &Array2<f64>, b: &Array2<f64>) -> Array2<f64> {
@@ -32,7 +33,16 @@ pub struct Dense {
 impl Dense {
     pub fn empty(n: usize, directed: bool) -> Self {
         let (labels, custom, start, stop) = (vec![0; n], vec![0; n], vec![1.0; n], vec![1.0; n]);
-        Self { directed, edges: Array2::default((n, n)), labels, custom, attributes: vec![[0.0; 2]; n], start, stop, counted: vec![1.0; n] }
+        Self {
+            directed,
+            edges: Array2::default((n, n)),
+            labels,
+            custom,
+            attributes: vec![[0.0; 2]; n],
+            start,
+            stop,
+            counted: vec![1.0; n],
+        }
     }
 
     pub fn link(&mut self, u: usize, v: usize, edge: Edge) {
@@ -81,8 +91,11 @@ impl Dense {
             builder.edge_attributes(Array2::from(edges.iter().map(|edge| edge.2).collect::<Vec<_>>())).build().unwrap();
         let graph = graph.with_labels(self.labels.clone()).unwrap().with_custom_attribute(self.custom.clone()).unwrap();
         let graph = graph.with_vertex_attributes(Array2::from(self.attributes.clone())).unwrap();
-        let rings = Field::lists((0..self.len()).map(|v| self.vertex_field(v, &"rings".into()).into_iter().map(|ring| ring as i64)));
-        let graph = graph.with_field("rings", rings).unwrap().with_field("charge", Field::labels(self.custom.clone())).unwrap();
+        let rings = Field::lists(
+            (0..self.len()).map(|v| self.vertex_field(v, &"rings".into()).into_iter().map(|ring| ring as i64)),
+        );
+        let graph =
+            graph.with_field("rings", rings).unwrap().with_field("charge", Field::labels(self.custom.clone())).unwrap();
         graph.with_start(self.start.clone()).unwrap().with_stop(self.stop.clone()).unwrap()
     }
 
@@ -147,7 +160,10 @@ fn evaluate(expression: &Expression, fields: &dyn Fn(&FieldName) -> [Vec<f64>; 2
         Expression::Delta { field, mismatch } => {
             let [x, y] = fields(field);
             let equal = match field.name == "rings" && !x.is_empty() && !y.is_empty() {
-                true => x.iter().map(|x| y.iter().filter(|&y| x == y).count()).sum::<usize>() as f64 / (x.len() * y.len()) as f64,
+                true => {
+                    x.iter().map(|x| y.iter().filter(|&y| x == y).count()).sum::<usize>() as f64
+                        / (x.len() * y.len()) as f64
+                }
                 false => f64::from(x == y),
             };
             equal + (1.0 - equal) * mismatch.unwrap_or(0.0)
@@ -266,8 +282,11 @@ impl Definition {
             .matching(self.per_visit.then_some(Matching::PerVisit));
         let builder =
             builder.series(self.exponential.then_some(Series::Exponential)).coefficients(self.coefficients.clone());
-        let [start, stop] = self.tables.map(|table| table.map(|[own, other]| EndWeights::table("label", [(0, own)], Some(other))));
-        let builder = stop.into_iter().fold(start.into_iter().fold(builder, KernelBuilder::start_weights), KernelBuilder::stop_weights);
+        let [start, stop] =
+            self.tables.map(|table| table.map(|[own, other]| EndWeights::table("label", [(0, own)], Some(other))));
+        let builder = stop
+            .into_iter()
+            .fold(start.into_iter().fold(builder, KernelBuilder::start_weights), KernelBuilder::stop_weights);
         builder.min_length(self.min_length).max_length(self.max_length)
     }
 
@@ -290,7 +309,9 @@ impl Definition {
         };
         let (x, y) = (a.attributes[i], b.attributes[j]);
         (gap..width).map(|at| window(at) * window(at - gap)).sum::<f64>()
-            * self.expressions[0].as_ref().map_or(1.0, |kernel| evaluate(kernel, &|field| [a.vertex_field(i, field), b.vertex_field(j, field)]))
+            * self.expressions[0]
+                .as_ref()
+                .map_or(1.0, |kernel| evaluate(kernel, &|field| [a.vertex_field(i, field), b.vertex_field(j, field)]))
             * match self.vertex_kernel {
                 Some(VertexKernel::Delta) => f64::from(a.labels[i] == b.labels[j]),
                 Some(VertexKernel::Linear) => x[0] * y[0] + x[1] * y[1],

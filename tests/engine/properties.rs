@@ -61,7 +61,9 @@ fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
     // What is left of an expression beside its hard factors keeps it from the shaders and the sparse route.
     let may_be_soft = kernel.expressions.iter().any(Option::is_some);
     match forced {
-        Route::GpuResident | Route::GpuStorage | Route::Sparse if may_be_soft => [forced, Route::Packed, Route::Sparse].contains(&used.route),
+        Route::GpuResident | Route::GpuStorage | Route::Sparse if may_be_soft => {
+            [forced, Route::Packed, Route::Sparse].contains(&used.route)
+        }
         // The shaders have only f32.
         Route::GpuResident | Route::GpuStorage => used.route == forced || used.f64,
         Route::Reference | Route::Dense => used.route == forced,
@@ -74,7 +76,11 @@ fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
 }
 
 /// Returns the routes that were taken.
-pub fn assert_equals_definition(seed: u64, kernel: fn(&mut Rng) -> Definition, style: fn(&mut Rng) -> Style) -> Vec<Route> {
+pub fn assert_equals_definition(
+    seed: u64,
+    kernel: fn(&mut Rng) -> Definition,
+    style: fn(&mut Rng) -> Style,
+) -> Vec<Route> {
     let rng = &mut Rng::with_seed(seed);
     let (kernel, style) = (kernel(rng), style(rng));
     let dense = random::graphs(rng, 3, 6, style);

@@ -174,11 +174,13 @@ fn expression(rng: &mut Rng, depth: usize, [labels, numbers]: [&[&str]; 2]) -> E
 pub fn soft_kernel(rng: &mut Rng) -> Definition {
     let mut kernel = family_kernel(rng);
     if !kernel.cartesian && rng.u8(0..6) > 0 {
-        let fields: [&[&str]; 2] = [&["label", "charge", "degree", "rings", "attributes"], &["attributes", "attributes[1]", "charge"]];
+        let fields: [&[&str]; 2] =
+            [&["label", "charge", "degree", "rings", "attributes"], &["attributes", "attributes[1]", "charge"]];
         (kernel.vertex_kernel, kernel.expressions[0]) = (None, Some(expression(rng, 2, fields)));
     }
     if !kernel.cartesian && !matches!(kernel.matrix, Matrix::Laplacian | Matrix::NormalizedLaplacian) && rng.bool() {
-        (kernel.edge_kernel, kernel.expressions[1]) = (None, Some(expression(rng, 1, [&["label", "rings"], &["length", "attributes"]])));
+        (kernel.edge_kernel, kernel.expressions[1]) =
+            (None, Some(expression(rng, 1, [&["label", "rings"], &["length", "attributes"]])));
     }
     for table in kernel.tables.iter_mut().filter(|_| kernel.marginalized.is_none()) {
         *table = (rng.u8(0..4) == 0).then(|| [pick(rng, &[0.0, 0.5, 2.0, 2.0]), 2.0]);

@@ -36,10 +36,17 @@ impl Candidate {
 }
 
 /// With the parameters moving at these `rates`, if any are given.
-pub(super) fn walks(context: Context<'_>, graphs: (&Graph, &Graph), way: Derivation, rates: &[f64], id: &dyn Fn() -> GraphId) -> Result<DefinedWalks> {
+pub(super) fn walks(
+    context: Context<'_>,
+    graphs: (&Graph, &Graph),
+    way: Derivation,
+    rates: &[f64],
+    id: &dyn Fn() -> GraphId,
+) -> Result<DefinedWalks> {
     let (runtime, entries) = (context.runtime, graphs.0.vertex_count() as f64 * graphs.1.vertex_count() as f64);
     let _held = runtime.budget.hold(entries * DefinedWalks::ENTRY_BYTES).map_err(|shortage| shortage.of_graph(id()))?;
-    let walks = DefinedWalks::sum((context.spec, context.series), graphs, way.summation.steps(), rates, &runtime.monitor);
+    let walks =
+        DefinedWalks::sum((context.spec, context.series), graphs, way.summation.steps(), rates, &runtime.monitor);
     runtime.monitor.check()?;
     walks.ok_or_else(|| Error::Verification { graph: id(), problem: "the reference misses its data".into() })
 }
@@ -58,7 +65,8 @@ pub(super) fn solve(
         }
         return Ok(());
     }
-    let (DefinedWalks { by_start, starts, .. }, cells) = (sum(&[])?, Cells::of(context.for_preparing(), &a.source, id)?);
+    let (DefinedWalks { by_start, starts, .. }, cells) =
+        (sum(&[])?, Cells::of(context.for_preparing(), &a.source, id)?);
     // An operator's start weights are those given, divided by the largest.
     let size = starts[0].iter().map(|start| start.abs()).reduce(f64::max).filter(|&size| size > 0.0).unwrap_or(1.0);
     for (walks, &cell) in by_start.outer_iter().zip(&cells.of_vertex) {
@@ -69,11 +77,14 @@ pub(super) fn solve(
 
 /// Those to verify, in a run of so many pairs.
 pub(super) fn sample(context: Context<'_>, mut candidates: Vec<Candidate>, pairs: u64) -> Vec<Candidate> {
-    let entries = |candidate: &Candidate| candidate.graphs.iter().map(|graph| graph.source.vertex_count()).product::<usize>();
+    let entries =
+        |candidate: &Candidate| candidate.graphs.iter().map(|graph| graph.source.vertex_count()).product::<usize>();
     candidates.sort_unstable_by_key(|candidate| candidate.turn);
     candidates.retain(|candidate| {
         candidate.way(context).is_some_and(|way| entries(candidate) * way.summation.steps() <= LARGEST_SAMPLED)
-            && context.runtime.budget.has_room_for(rayon::current_num_threads() as f64 * entries(candidate) as f64 * DefinedWalks::ENTRY_BYTES)
+            && context.runtime.budget.has_room_for(
+                rayon::current_num_threads() as f64 * entries(candidate) as f64 * DefinedWalks::ENTRY_BYTES,
+            )
     });
     let first = candidates.len().min(FIRST_CANDIDATES);
     // A pair with no entries would verify nothing.
@@ -82,10 +93,16 @@ pub(super) fn sample(context: Context<'_>, mut candidates: Vec<Candidate>, pairs
     candidates
 }
 
-pub(super) fn agrees(context: Context<'_>, candidate: &Candidate, wanted: &Wanted, id: &dyn Fn() -> GraphId) -> Result<bool> {
+pub(super) fn agrees(
+    context: Context<'_>,
+    candidate: &Candidate,
+    wanted: &Wanted,
+    id: &dyn Fn() -> GraphId,
+) -> Result<bool> {
     let (Candidate { graphs: [a, b], slopes, turn }, lambda) = (candidate, context.series.lambdas[0]);
     let way = candidate.way(context).ok_or_else(|| Error::NotConverged { lambda, steps: MAX_STEPS, graph: id() })?;
-    let (size, room) = (a.self_kernels()[0].total_root * b.self_kernels()[0].total_root, DERIVATIVE_ROOM * context.series.tolerance);
+    let (size, room) =
+        (a.self_kernels()[0].total_root * b.self_kernels()[0].total_root, DERIVATIVE_ROOM * context.series.tolerance);
     // What is left of terms that cancel exactly is rounding, on the reference too.
     if size == 0.0 {
         return Ok(true);
@@ -93,7 +110,9 @@ pub(super) fn agrees(context: Context<'_>, candidate: &Candidate, wanted: &Wante
     if let Wanted::Starts = wanted {
         let mut expected = vec![0.0; slopes.len()];
         solve(context, ((a, b), way), wanted, &mut expected, id)?;
-        let is_close = |cell: usize| (slopes[cell] - expected[cell]).abs() * a.operator().start[cell].abs().min(1.0) <= room * size;
+        let is_close = |cell: usize| {
+            (slopes[cell] - expected[cell]).abs() * a.operator().start[cell].abs().min(1.0) <= room * size
+        };
         return Ok((0..slopes.len()).all(is_close));
     }
     // One direction tries all parameters at once, each weighted by the error that it may have.

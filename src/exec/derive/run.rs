@@ -72,7 +72,8 @@ pub(super) fn with_levels<T>(
         }
     }
     let mut attempt = |force_f64: bool| {
-        let (mut levels, mut stats) = ((0..).map_while(|number| Level::new(context, request, number, (wanted, force_f64))), RunStats::default());
+        let (mut levels, mut stats) =
+            ((0..).map_while(|number| Level::new(context, request, number, (wanted, force_f64))), RunStats::default());
         work(&mut levels, &mut stats).map(|found| (found, stats))
     };
     match attempt(false) {
@@ -86,9 +87,16 @@ pub(super) fn with_levels<T>(
 
 impl<'a> Level<'a> {
     /// A listed request must pair each graph with itself.
-    fn new(context: Context<'_>, request: Request<'a>, number: usize, (wanted, force_f64): (&'a Wanted, bool)) -> Option<Self> {
+    fn new(
+        context: Context<'_>,
+        request: Request<'a>,
+        number: usize,
+        (wanted, force_f64): (&'a Wanted, bool),
+    ) -> Option<Self> {
         let chosen = Some(request.reaching(number)).filter(|chosen| chosen.iter().all(|side| !side.is_empty()))?;
-        let blocks = |side: Selection<'_>, chosen: &[usize]| derivative_blocks(context, side.set, &side.parts(chosen, number), request.listed);
+        let blocks = |side: Selection<'_>, chosen: &[usize]| {
+            derivative_blocks(context, side.set, &side.parts(chosen, number), request.listed)
+        };
         Some(Self {
             rows: blocks(request.rows, &chosen[0]),
             columns: (!request.is_mirrored() && !request.listed).then(|| blocks(request.columns, &chosen[1])),
@@ -108,7 +116,11 @@ impl<'a> Level<'a> {
     /// For each position of one side, the indices in the request that have it.
     pub fn indices(&self, side: usize) -> Vec<Vec<usize>> {
         let mut indices = vec![Vec::new(); self.sides()[side].firsts.len()];
-        self.sides()[side].positions.iter().zip(&self.chosen[side]).for_each(|(&position, &index)| indices[position].push(index));
+        self.sides()[side]
+            .positions
+            .iter()
+            .zip(&self.chosen[side])
+            .for_each(|(&position, &index)| indices[position].push(index));
         indices
     }
 
@@ -131,10 +143,16 @@ impl<'a> Level<'a> {
     /// Hands every block to `sink`. Returns the `count` sums that it has added to, the same for any number of threads.
     pub fn run(&self, context: Context<'_>, count: usize, sink: Sink<'_>, stats: &mut RunStats) -> Result<Vec<f64>> {
         let (tasks, [rows, columns], next, done) = (self.tasks(), self.sides(), AtomicUsize::new(0), AtomicU64::new(0));
-        let size = |(row, blocks): &(usize, Range<usize>)| (rows.blocks[*row].len() * columns.span(blocks.clone()).len()) as u64;
+        let size = |(row, blocks): &(usize, Range<usize>)| {
+            (rows.blocks[*row].len() * columns.span(blocks.clone()).len()) as u64
+        };
         let (total, spacing) = (tasks.iter().map(size).sum(), tasks.len().div_ceil(CANDIDATES));
         // It leaves in `blocks` those that found the budget taken, unless the thread is `alone`.
-        let solve = |memory: &mut (Adjoint, Vec<f64>), index: usize, blocks: &mut Range<usize>, outcome: &mut Outcome, alone: bool| {
+        let solve = |memory: &mut (Adjoint, Vec<f64>),
+                     index: usize,
+                     blocks: &mut Range<usize>,
+                     outcome: &mut Outcome,
+                     alone: bool| {
             outcome.sums.resize(count, 0.0);
             for column in blocks.clone() {
                 let row = tasks[index].0;
@@ -143,19 +161,33 @@ impl<'a> Level<'a> {
                     Err(Error::OutOfMemory { .. }) if !alone => return Ok(()),
                     solved => solved?,
                 };
-                let draw = (index.is_multiple_of(spacing) && blocks.len() == 1).then(|| hash::chain(row as u64, column as u64));
+                let draw = (index.is_multiple_of(spacing) && blocks.len() == 1)
+                    .then(|| hash::chain(row as u64, column as u64));
                 self.record(context, (pairs, &memory.1), (way, draw), outcome)?;
-                sink(Solved { pairs, firsts: [rows.span(row..row).start, columns.span(column..column).start], slopes: &memory.1 }, &mut outcome.sums);
+                sink(
+                    Solved {
+                        pairs,
+                        firsts: [rows.span(row..row).start, columns.span(column..column).start],
+                        slopes: &memory.1,
+                    },
+                    &mut outcome.sums,
+                );
                 blocks.start += 1;
             }
-            context.runtime.monitor.report(Progress { done: done.fetch_add(size(&tasks[index]), Relaxed) + size(&tasks[index]), total });
+            context
+                .runtime
+                .monitor
+                .report(Progress { done: done.fetch_add(size(&tasks[index]), Relaxed) + size(&tasks[index]), total });
             Ok(())
         };
         let work = |_thread: usize| {
             let (mut memory, mut outcomes) = (Default::default(), Vec::new());
-            while let index = next.fetch_add(1, Relaxed) && index < tasks.len() {
+            while let index = next.fetch_add(1, Relaxed)
+                && index < tasks.len()
+            {
                 let (mut blocks, mut outcome) = (tasks[index].1.clone(), Outcome::default());
-                solve(&mut memory, index, &mut blocks, &mut outcome, false).inspect_err(|_| next.store(tasks.len(), Relaxed))?;
+                solve(&mut memory, index, &mut blocks, &mut outcome, false)
+                    .inspect_err(|_| next.store(tasks.len(), Relaxed))?;
                 outcomes.push((index, blocks, outcome));
             }
             Ok(outcomes)
@@ -174,7 +206,9 @@ impl<'a> Level<'a> {
             stats.merge(outcome.stats);
         }
         let (offered, sample) = (candidates.len(), on_reference::sample(context, candidates, total));
-        stats.cautions.extend((offered > 0 && sample.is_empty()).then_some(Caution::Unverified { route: Route::Packed }));
+        stats
+            .cautions
+            .extend((offered > 0 && sample.is_empty()).then_some(Caution::Unverified { route: Route::Packed }));
         stats.verified += sample.len() as u64;
         sample.par_iter().try_for_each(|candidate| self.verify(context, candidate))?;
         Ok(sums)
@@ -184,17 +218,29 @@ impl<'a> Level<'a> {
     fn solve(&self, context: Context<'_>, pairs: Pairs<'_>, memory: &mut (Adjoint, Vec<f64>)) -> Result<Derivation> {
         let ((adjoint, slopes), lambda) = (memory, context.series.lambdas[0]);
         let largest = |size: fn(&UniqueGraph) -> f64| {
-            let graphs = [pairs.rows, pairs.columns].into_iter().enumerate().flat_map(|(side, block)| block.graphs.iter().map(move |graph| (side, graph)));
+            let graphs = [pairs.rows, pairs.columns]
+                .into_iter()
+                .enumerate()
+                .flat_map(|(side, block)| block.graphs.iter().map(move |graph| (side, graph)));
             let (side, graph) = graphs.max_by(|a, b| size(a.1).total_cmp(&size(b.1))).expect("no block is empty");
             self.id(side, graph)
         };
         let fastest_growing = || largest(|graph| graph.radius.root);
         for force_f64 in [self.force_f64, true] {
-            let way = Derivation::choose(context, pairs, force_f64).ok_or_else(|| Error::NotConverged { lambda, steps: MAX_STEPS, graph: fastest_growing() })?;
+            let way = Derivation::choose(context, pairs, force_f64).ok_or_else(|| Error::NotConverged {
+                lambda,
+                steps: MAX_STEPS,
+                graph: fastest_growing(),
+            })?;
             slopes.clear();
-            slopes.resize(pairs.rows.graphs.iter().map(|row| self.wanted.count(row)).sum::<usize>() * pairs.columns.len(), 0.0);
+            slopes.resize(
+                pairs.rows.graphs.iter().map(|row| self.wanted.count(row)).sum::<usize>() * pairs.columns.len(),
+                0.0,
+            );
             match way.route {
-                Route::Reference => on_reference::solve(context, (pairs.get(0), way), self.wanted, slopes, &|| largest(|graph| graph.len() as f64))?,
+                Route::Reference => on_reference::solve(context, (pairs.get(0), way), self.wanted, slopes, &|| {
+                    largest(|graph| graph.len() as f64)
+                })?,
                 _ => adjoint
                     .run(context, pairs, (way.precision, way.summation), self.wanted, slopes)
                     .map_err(|shortage| shortage.of_graph(largest(|graph| graph.len() as f64)))?,
@@ -204,11 +250,20 @@ impl<'a> Level<'a> {
                 return Ok(way);
             }
         }
-        Err(Error::UnsuitableGraph { graph: fastest_growing(), problem: "has derivatives that overflow f64. Take a smaller λ, or rescale its weights and fields".into() })
+        Err(Error::UnsuitableGraph {
+            graph: fastest_growing(),
+            problem: "has derivatives that overflow f64. Take a smaller λ, or rescale its weights and fields".into(),
+        })
     }
 
     /// Counts a solved block. It verifies all its pairs if that is asked for, or else puts up the one that `draw` picks.
-    fn record(&self, context: Context<'_>, (pairs, slopes): (Pairs<'_>, &[f64]), (way, draw): (Derivation, Option<u64>), outcome: &mut Outcome) -> Result<()> {
+    fn record(
+        &self,
+        context: Context<'_>,
+        (pairs, slopes): (Pairs<'_>, &[f64]),
+        (way, draw): (Derivation, Option<u64>),
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let (stats, is_diagonal) = (&mut outcome.stats, self.is_mirrored && std::ptr::eq(pairs.rows, pairs.columns));
         let count = (if is_diagonal { (pairs.len() + pairs.rows.len()) / 2 } else { pairs.len() }) as u64;
         stats.routes.entry((way.route, way.precision == Precision::Double)).or_default().pairs += count;
@@ -226,7 +281,9 @@ impl<'a> Level<'a> {
                 all.try_for_each(|pair| self.verify(context, &candidate(pair)))?;
                 stats.verified += count;
             }
-            (Verify::Sample, Some(turn)) => outcome.candidates.extend(all.nth(turn as usize % pairs.len()).map(candidate)),
+            (Verify::Sample, Some(turn)) => {
+                outcome.candidates.extend(all.nth(turn as usize % pairs.len()).map(candidate))
+            }
             _ => {}
         }
         Ok(())
@@ -236,7 +293,10 @@ impl<'a> Level<'a> {
         let id = |side: usize| self.id(side, &candidate.graphs[side]);
         match on_reference::agrees(context, candidate, self.wanted, &|| id(0))? {
             true => Ok(()),
-            false => Err(Error::Verification { graph: id(0), problem: format!("its derivatives with {} differ from the reference's", id(1)) }),
+            false => Err(Error::Verification {
+                graph: id(0),
+                problem: format!("its derivatives with {} differ from the reference's", id(1)),
+            }),
         }
     }
 }

@@ -47,7 +47,10 @@ pub(super) fn dimensions(similarity: &Similarity) -> usize {
 pub(crate) fn holds_features(similarity: &Similarity, graph: &UniqueGraph) -> bool {
     // They have 48 bits, which leaves 30 below the Gaussian's width.
     const FARTHEST: f64 = (1 << 18) as f64;
-    let holds = |v: usize| (0..dimensions(similarity)).all(|dimension| shader_feature(similarity, graph.operator(), v, dimension).abs() <= FARTHEST);
+    let holds = |v: usize| {
+        (0..dimensions(similarity))
+            .all(|dimension| shader_feature(similarity, graph.operator(), v, dimension).abs() <= FARTHEST)
+    };
     (0..graph.len()).all(holds)
 }
 
@@ -93,8 +96,7 @@ fn encode(context: Context<'_>, graph: &UniqueGraph, record: &Record) -> Vec<Wor
         words.extend([keys.map(position), keys.map(coarse)]);
         words.extend([&operator.mass, &operator.stop, &operator.start].map(|values| reals(&|v| values[v])));
         for dimension in 0..d {
-            let feature =
-                |v: usize| shader_feature(context.similarity(), operator, v, dimension);
+            let feature = |v: usize| shader_feature(context.similarity(), operator, v, dimension);
             words.extend([reals(&feature), reals(&|v| feature(v) - f64::from(feature(v) as f32))]);
         }
     }

@@ -32,6 +32,7 @@ pub(crate) fn estimate(
     let iterates = if recurrence == Recurrence::Lanczos { 3.0 } else { 1.0 };
     let classes = if similarity.vertex_kernel.is_some() { b } else { columns.classes as f64 };
     let layers = if similarity.edge_kernel.is_some() { rows.layers as f64 } else { 0.0 };
-    let values = (a + PADDING) * fill * (iterates * (b + PADDING) + 4.0 * classes) + (a + PADDING + layers) * (slots + PADDING);
+    let values =
+        (a + PADDING) * fill * (iterates * (b + PADDING) + 4.0 * classes) + (a + PADDING + layers) * (slots + PADDING);
     Cost::new(work, values * precision.bytes())
 }

@@ -74,7 +74,20 @@ impl WithVectors for Call<'_, '_> {
 
     fn run<S: Vectors>(self, s: S) -> Self::Output {
         let Self { memory, context, pairs, action } = self;
-        let Packed { iterate, halfway, masks, layer_weights, matched, history, local, spans, matches, sums, coefficients, factors } = memory;
+        let Packed {
+            iterate,
+            halfway,
+            masks,
+            layer_weights,
+            matched,
+            history,
+            local,
+            spans,
+            matches,
+            sums,
+            coefficients,
+            factors,
+        } = memory;
         let similarity = context.similarity();
         let (a, b) = (pairs.rows.strip(similarity, S::LANES), pairs.columns.strip(similarity, S::LANES));
         let (iterate_len, masks_len) = lay_out::<S>(a, b, similarity, spans);

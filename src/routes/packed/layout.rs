@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use super::masks::{self, INITIAL};
 use super::panel::{self, ClassMatch, PanelValues, Span};
 use crate::config::Monitor;
-use crate::prepare::{Against, Class, Evaluation, Similarity, WIDEST};
 use crate::memory::Shortage;
+use crate::prepare::{Against, Class, Evaluation, Similarity, WIDEST};
 use crate::routes::strip::{Layered, Panel, RowRun, Strip};
 use crate::routes::vectors::{Buffer, Real, Vectors};
 use crate::series::{KrylovScalars, Scalar};
@@ -111,7 +111,10 @@ pub(super) fn lay_out<S: Vectors>(
 }
 
 /// The columns of Y's panels, which are the vertices or slots of `b`.
-pub(super) fn halfway_panels<S: Vectors>(a: &Strip<S::Real>, b: &Strip<S::Real>) -> impl Iterator<Item = Range<usize>> + use<S> {
+pub(super) fn halfway_panels<S: Vectors>(
+    a: &Strip<S::Real>,
+    b: &Strip<S::Real>,
+) -> impl Iterator<Item = Range<usize>> + use<S> {
     // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
     let (size, width) = (b.slot_count, if a.size * S::LANES <= 4096 { 8 } else { 4 });
     let mut end = 0;
@@ -134,15 +137,21 @@ pub(super) fn weigh_layers<'w, S: Vectors>(
     work: &mut Evaluation,
 ) -> Result<&'w [S::Vector], Shortage> {
     let [ours, theirs] = [a, b].map(|strip| strip.layered.as_ref().and_then(|layered| layered.fields.as_ref()));
-    let (Some(kernel), Some([layers, _]), Some([_, slots])) = (&similarity.edge_kernel, ours, theirs) else { return Ok(&[]) };
+    let (Some(kernel), Some([layers, _]), Some([_, slots])) = (&similarity.edge_kernel, ours, theirs) else {
+        return Ok(&[]);
+    };
     let weights = buffer.try_take::<S::Vector>(layers.len() * b.slot_count / S::LANES)?;
     let mut rest: &mut [S::Real] = cast_slice_mut(weights);
     for columns in halfway_panels::<S>(a, b) {
-        for (row, first) in (0..layers.len()).flat_map(|row| columns.clone().step_by(WIDEST).map(move |first| (row, first))) {
+        for (row, first) in
+            (0..layers.len()).flat_map(|row| columns.clone().step_by(WIDEST).map(move |first| (row, first)))
+        {
             let range = first..columns.end.min(first + WIDEST);
             let out = rest.split_off_mut(..range.len()).expect("the lengths add up");
             let values = kernel.evaluate(&Against { rows: layers, row, columns: slots, range }, false, work);
-            out.iter_mut().zip(values).for_each(|(out, &value)| *out = S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value }));
+            out.iter_mut().zip(values).for_each(|(out, &value)| {
+                *out = S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value })
+            });
         }
     }
     Ok(weights)
@@ -201,7 +210,10 @@ impl<S: Vectors> Layout<'_, S> {
         pairs.fill(0.0);
         for (pairs, matched) in pairs.chunks_mut(self.columns).zip(matched.chunks(self.b.classes.len().max(1))) {
             for run in &self.b.runs {
-                pairs[run.owner] += self.b.segments[run.segments.clone()].iter().map(|segment| segment.ends[1] * matched[segment.class]).sum::<f64>();
+                pairs[run.owner] += self.b.segments[run.segments.clone()]
+                    .iter()
+                    .map(|segment| segment.ends[1] * matched[segment.class])
+                    .sum::<f64>();
             }
         }
     }
@@ -308,7 +320,13 @@ impl<S: Vectors> Layout<'_, S> {
 
     /// The same under a soft edge kernel, where every layer counts in every column by its row of `weights`.
     #[inline(always)]
-    fn add_weighted_layers<const K: usize>(&self, ours: &Layered<S::Real>, weights: &[[S::Vector; K]], transposed: &[[S::Vector; K]], y: &mut [[S::Vector; K]]) {
+    fn add_weighted_layers<const K: usize>(
+        &self,
+        ours: &Layered<S::Real>,
+        weights: &[[S::Vector; K]],
+        transposed: &[[S::Vector; K]],
+        y: &mut [[S::Vector; K]],
+    ) {
         y.fill(Zeroable::zeroed());
         for layer in weights.iter().enumerate() {
             self.add_layer(ours, layer, transposed, y);
@@ -316,7 +334,13 @@ impl<S: Vectors> Layout<'_, S> {
     }
 
     #[inline(always)]
-    fn add_layer<const K: usize>(&self, ours: &Layered<S::Real>, (layer, weights): (usize, &[S::Vector; K]), transposed: &[[S::Vector; K]], y: &mut [[S::Vector; K]]) {
+    fn add_layer<const K: usize>(
+        &self,
+        ours: &Layered<S::Real>,
+        (layer, weights): (usize, &[S::Vector; K]),
+        transposed: &[[S::Vector; K]],
+        y: &mut [[S::Vector; K]],
+    ) {
         let (s, live) = (self.s, 0..transposed.len());
         for (vertex, edges) in &ours.rows[ours.starts[layer]..ours.starts[layer + 1]] {
             let sum = panel::row_sum(s, &ours.edges[edges.start as usize..edges.end as usize], transposed, &live);
@@ -378,7 +402,12 @@ impl<S: Vectors> Layout<'_, S> {
 
     /// Brings the rows of Y that belong to a panel into its columns.
     #[inline(always)]
-    pub fn transpose_halfway<const K: usize>(&self, mut y: &[S::Vector], panel: &Panel, transposed: &mut [[S::Vector; K]]) {
+    pub fn transpose_halfway<const K: usize>(
+        &self,
+        mut y: &[S::Vector],
+        panel: &Panel,
+        transposed: &mut [[S::Vector; K]],
+    ) {
         for columns in halfway_panels::<S>(self.a, self.b) {
             let part = y.split_off(..self.a.size * columns.len() / S::LANES).expect("Y holds every part");
             panel::transpose(self.s, (part, 0..self.a.size), panel.first, &mut transposed[columns]);

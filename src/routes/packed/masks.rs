@@ -39,8 +39,11 @@ pub(super) fn similarities<R: Real>(
     }
     if let Some(kernel) = &similarity.vertex_kernel {
         // Under per-visit matching T also makes the walks of length 0, which need all of f64.
-        let in_f32 = R::PRECISION == Precision::Single && !similarity.per_visit && matches!(similarity.feature_kernel(), Some(FeatureKernel::Gaussian(_)));
-        let against = Against { rows: &b.fields, row: class.start as usize, columns: &a.fields, range: first..first + width };
+        let in_f32 = R::PRECISION == Precision::Single
+            && !similarity.per_visit
+            && matches!(similarity.feature_kernel(), Some(FeatureKernel::Gaussian(_)));
+        let against =
+            Against { rows: &b.fields, row: class.start as usize, columns: &a.fields, range: first..first + width };
         t.iter_mut().zip(kernel.evaluate(&against, in_f32, work)).for_each(|(t, value)| *t *= value);
     }
     row
@@ -48,7 +51,12 @@ pub(super) fn similarities<R: Real>(
 
 /// The masks for these values of T, in the columns of `a` from `first` on.
 #[inline(always)]
-pub(super) fn fill<S: Vectors, const K: usize>(similarity: &Similarity, (a, first): (&Strip<S::Real>, usize), t: &Row, masks: &mut Masks<S::Vector, K>) {
+pub(super) fn fill<S: Vectors, const K: usize>(
+    similarity: &Similarity,
+    (a, first): (&Strip<S::Real>, usize),
+    t: &Row,
+    masks: &mut Masks<S::Vector, K>,
+) {
     let width = K * S::LANES;
     let [mask, initial, inverse, start] = masks.each_mut().map(|row| &mut cast_slice_mut::<_, S::Real>(row)[..width]);
     let (stops, start_weights) = (&a.stop[first..][..width], &a.start_per_mass[first..][..width]);
@@ -63,4 +71,3 @@ pub(super) fn fill<S: Vectors, const K: usize>(similarity: &Similarity, (a, firs
         start[column] = start_weights[column] * if similarity.per_visit { one } else { t * inverse[column] };
     }
 }
-

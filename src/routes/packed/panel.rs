@@ -41,22 +41,22 @@ pub(super) fn transpose<S: Vectors, const K: usize>(
     to: &mut [[S::Vector; K]],
 ) {
     s.enable(
-#[inline(always)]
-|| {
-    let from_width = to.len() / S::LANES;
-    for k in 0..K {
-        let row = first + k * S::LANES;
-        if stored.contains(&row) {
-            let from = &from[(row - stored.start) * from_width..];
-            for (vector, block) in to.chunks_exact_mut(S::LANES).enumerate() {
-                s.transpose(&from[vector..], from_width, &mut block.as_flattened_mut()[k..], K);
+        #[inline(always)]
+        || {
+            let from_width = to.len() / S::LANES;
+            for k in 0..K {
+                let row = first + k * S::LANES;
+                if stored.contains(&row) {
+                    let from = &from[(row - stored.start) * from_width..];
+                    for (vector, block) in to.chunks_exact_mut(S::LANES).enumerate() {
+                        s.transpose(&from[vector..], from_width, &mut block.as_flattened_mut()[k..], K);
+                    }
+                } else {
+                    to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
+                }
             }
-        } else {
-            to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
-        }
-    }
-},
-);
+        },
+    );
 }
 
 /// Fills `to` with the row of each slot's vertex. `from` holds the rows from `first` on, and the others are zero.

@@ -4,8 +4,8 @@ use super::expression::{Value, values};
 use crate::config::{Attribute, EdgeWeight, KernelSpec, Matrix};
 use crate::expression::EndWeights;
 use crate::graph::Graph;
-use crate::prepare::{FieldView, Form, Owner};
 use crate::prepare::attribute::Simple;
+use crate::prepare::{FieldView, Form, Owner};
 
 /// An entry of a graph's matrix.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +65,9 @@ impl<'a> DefinedGraph<'a> {
 
         let (start, start_rows) = ends(&spec.start, given, given.start.as_deref())?;
         let (stop, stop_rows) = match spec.marginalized {
-            Some(stop) => (0..n).map(|v| if given.arcs_of(v).is_empty() { (1.0, None) } else { (stop, Some(0)) }).unzip(),
+            Some(stop) => {
+                (0..n).map(|v| if given.arcs_of(v).is_empty() { (1.0, None) } else { (stop, Some(0)) }).unzip()
+            }
             None => ends(&spec.stop, given, given.stop.as_deref())?,
         };
         let arcs = values(spec.edge_kernel.as_ref(), given, Owner::Edge)?;
@@ -118,7 +120,9 @@ fn ends(source: &EndWeights, graph: &Graph, given: Option<&[f64]>) -> Option<(Ve
         EndWeights::Uniform => Some((1.0 / n as f64, None)),
         EndWeights::Given => Some((given?[v], None)),
         EndWeights::Field(_) => Some((view.as_ref()?.number(v, 0)?, None)),
-        EndWeights::Table { .. } => find(view.as_ref()?.label(v, 0), view.as_ref()?.number(v, 0)).map(|row| (table[row].1, Some(row))),
+        EndWeights::Table { .. } => {
+            find(view.as_ref()?.label(v, 0), view.as_ref()?.number(v, 0)).map(|row| (table[row].1, Some(row)))
+        }
     };
     (0..n).map(of_vertex).collect()
 }

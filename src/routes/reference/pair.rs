@@ -101,12 +101,22 @@ impl<'a> DefinedPair<'a> {
     }
 
     /// Adds Σ A_f Z B_gᵀ to `out`, each term times this `part` of κ(f, g).
-    pub(super) fn add_product(&self, part: fn(Dual) -> f64, z: ArrayView2<'_, f64>, mut out: ArrayViewMut2<'_, f64>, monitor: &Monitor) {
+    pub(super) fn add_product(
+        &self,
+        part: fn(Dual) -> f64,
+        z: ArrayView2<'_, f64>,
+        mut out: ArrayViewMut2<'_, f64>,
+        monitor: &Monitor,
+    ) {
         let (mut left, mut theirs) = (Array1::zeros(z.ncols()), Vec::new());
         for (ours, partners) in self.terms.matrices[0].iter().zip(&self.terms.partners) {
             theirs.clear();
             for &(other, similar) in partners.iter().filter(|&&(_, similar)| part(similar) != 0.0) {
-                theirs.extend(self.terms.matrices[1][other].iter().map(|entry| MatrixEntry { value: entry.value * part(similar), ..*entry }));
+                theirs.extend(
+                    self.terms.matrices[1][other]
+                        .iter()
+                        .map(|entry| MatrixEntry { value: entry.value * part(similar), ..*entry }),
+                );
             }
             for row in ours.chunk_by(|a, b| a.row == b.row).take_while(|_| !monitor.is_cancelled()) {
                 let mut out = out.row_mut(row[0].row);
@@ -179,7 +189,11 @@ impl KroneckerTerms {
     fn new(expression: Option<&Expression>, graphs: [&DefinedGraph<'_>; 2], rates: &[f64]) -> Self {
         // An inner product is a term for each column, however many different edges there are.
         if let Some(Expression::Linear { .. }) = expression {
-            let columns = graphs.iter().map(|graph| graph.arcs.first().map_or(0, |arc| arc[0].numbers().count())).min().unwrap_or(0);
+            let columns = graphs
+                .iter()
+                .map(|graph| graph.arcs.first().map_or(0, |arc| arc[0].numbers().count()))
+                .min()
+                .unwrap_or(0);
             let matrix = |graph: &DefinedGraph<'_>, column: usize| {
                 let number = |entry: &MatrixEntry| graph.arcs[entry.arc][0].numbers().nth(column).unwrap_or(0.0);
                 graph.entries.iter().map(|entry| MatrixEntry { value: entry.value * number(entry), ..*entry }).collect()
@@ -200,6 +214,9 @@ impl KroneckerTerms {
             let all = theirs.keys().map(|other| evaluate(expression, (own, other), rates));
             all.enumerate().filter(|&(_, similar)| similar != Dual::default()).collect()
         };
-        Self { partners: ours.keys().map(partners).collect(), matrices: [ours, theirs].map(|by_values| by_values.into_values().collect()) }
+        Self {
+            partners: ours.keys().map(partners).collect(),
+            matrices: [ours, theirs].map(|by_values| by_values.into_values().collect()),
+        }
     }
 }

@@ -25,7 +25,13 @@ impl DefinedWalks {
 
     /// The walks of up to `steps` steps, with the parameters moving at these `rates`, if any are given.
     /// `None` if a graph lacks data, for which fitting would have refused it.
-    pub fn sum((spec, series): (&KernelSpec, &SeriesSpec), graphs: (&Graph, &Graph), steps: usize, rates: &[f64], monitor: &Monitor) -> Option<Self> {
+    pub fn sum(
+        (spec, series): (&KernelSpec, &SeriesSpec),
+        graphs: (&Graph, &Graph),
+        steps: usize,
+        rates: &[f64],
+        monitor: &Monitor,
+    ) -> Option<Self> {
         let (places, first) = (ParameterPlaces::of(spec), rates.first().copied().unwrap_or(0.0));
         let of = |range: std::ops::Range<usize>| rates.get(range).unwrap_or_default();
         let pair = DefinedPair::moving(spec, graphs, [of(places.vertex), of(places.edge)])?;
@@ -43,7 +49,9 @@ impl DefinedWalks {
 
         let mut total = Array2::<Dual>::default(pair.t.dim());
         let [mut z, mut z_slope, mut next, mut next_slope] = std::array::from_fn(|_| Array2::zeros(pair.t.dim()));
-        Zip::indexed(&mut z).and(&mut z_slope).for_each(|at, z, slope| Dual { value: *z, slope: *slope } = t(at) * ends(1, at));
+        Zip::indexed(&mut z)
+            .and(&mut z_slope)
+            .for_each(|at, z, slope| Dual { value: *z, slope: *slope } = t(at) * ends(1, at));
         for length in (1..=steps).take_while(|_| !monitor.is_cancelled()) {
             pair.multiply(z.view(), next.view_mut(), monitor);
             if !rates.is_empty() {
@@ -51,14 +59,17 @@ impl DefinedWalks {
                 pair.add_product(|similar| similar.slope, z.view(), next_slope.view_mut(), monitor);
             }
             let (factor, counted) = (lambda * series.ratio(length), series.weight(length));
-            Zip::indexed(&mut z).and(&mut z_slope).and(&mut total).and(&next).and(&next_slope).for_each(|at, z, z_slope, total, &value, &slope| {
-                let matched = Dual { value, slope } * factor * t(at);
-                *total = *total + matched * counted;
-                Dual { value: *z, slope: *z_slope } = if spec.is_per_visit() { matched } else { matched * t(at) };
-            });
+            Zip::indexed(&mut z).and(&mut z_slope).and(&mut total).and(&next).and(&next_slope).for_each(
+                |at, z, z_slope, total, &value, &slope| {
+                    let matched = Dual { value, slope } * factor * t(at);
+                    *total = *total + matched * counted;
+                    Dual { value: *z, slope: *z_slope } = if spec.is_per_visit() { matched } else { matched * t(at) };
+                },
+            );
         }
         for (at, total) in total.indexed_iter_mut() {
-            *total = *total + ends(1, at) * series.weight(0) * if spec.is_per_visit() { t(at) } else { Dual::from(1.0) };
+            *total =
+                *total + ends(1, at) * series.weight(0) * if spec.is_per_visit() { t(at) } else { Dual::from(1.0) };
         }
         let slope = total.indexed_iter().map(|(at, &total)| (total * ends(0, at)).slope).sum();
         Some(Self { by_start: total.mapv(|total| total.value), starts: [pair.a.start, pair.b.start], slope })

@@ -1,6 +1,6 @@
 //! The derivative by the edge kernel between each group of one strip's links and each slot of the other.
 
-use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Zeroable, cast_slice_mut};
 
 use crate::routes::adjoint_strip::LinkGroups;
 use crate::routes::packed::layout::{Layout, Local, columns_of, halfway_panels, with_width};
@@ -51,7 +51,7 @@ fn gather<S: Vectors>(
     to: &mut [S::Vector],
 ) {
     with_width!(s, width, K => {
-        let (from, to): (&[[S::Vector; K]], &mut [[S::Vector; K]]) = (cast_slice(from), cast_slice_mut(to));
+        let (from, to) = (from.as_chunks::<K>().0, to.as_chunks_mut::<K>().0);
         to[slots.len()..].fill(Zeroable::zeroed());
         for (to, edges) in to.iter_mut().zip(&groups.into_slot[slots]) {
             let mut sum = [S::Vector::zeroed(); K];

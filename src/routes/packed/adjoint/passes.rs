@@ -59,20 +59,27 @@ pub(super) struct Passes<'a, S: Vectors> {
 pub(super) fn fill_masks<S: Vectors>(layout: &Layout<'_, S>, masks: &mut [S::Vector], local: &mut Local) {
     let Layout { s, a, b, similarity, .. } = *layout;
     for (panel, span) in a.panels.iter().zip(layout.spans) {
-        s.enable(#[inline(always)] || {
-            let (width, all) = (panel.vectors * S::LANES, cast_slice_mut::<_, S::Real>(&mut masks[span.masks.clone()]));
-            let [starts, stops] = [START, STOP].map(|end| &end_weights(a, end)[panel.first..][..width]);
-            for (class, masks) in b.classes[span.classes.clone()].iter().zip(all.chunks_exact_mut(4 * width)) {
-                let values = similarities(similarity, (a, panel.first, width), (b, class), &mut local.evaluation);
-                let [mask, t, at_start, at_stop] = masks.get_disjoint_mut([0, 1, 2, 3].map(|row| row * width..(row + 1) * width)).expect("a class has four rows");
-                // Subnormal numbers are slow.
-                let rounded = |value: f64| S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value });
-                for column in 0..width {
-                    (mask[column], t[column]) = (rounded(similarity.mask(values[column])), rounded(values[column]));
-                    (at_start[column], at_stop[column]) = (t[column] * starts[column], t[column] * stops[column]);
+        s.enable(
+            #[inline(always)]
+            || {
+                let (width, all) =
+                    (panel.vectors * S::LANES, cast_slice_mut::<_, S::Real>(&mut masks[span.masks.clone()]));
+                let [starts, stops] = [START, STOP].map(|end| &end_weights(a, end)[panel.first..][..width]);
+                for (class, masks) in b.classes[span.classes.clone()].iter().zip(all.chunks_exact_mut(4 * width)) {
+                    let values = similarities(similarity, (a, panel.first, width), (b, class), &mut local.evaluation);
+                    let [mask, t, at_start, at_stop] = masks
+                        .get_disjoint_mut([0, 1, 2, 3].map(|row| row * width..(row + 1) * width))
+                        .expect("a class has four rows");
+                    // Subnormal numbers are slow.
+                    let rounded =
+                        |value: f64| S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value });
+                    for column in 0..width {
+                        (mask[column], t[column]) = (rounded(similarity.mask(values[column])), rounded(values[column]));
+                        (at_start[column], at_stop[column]) = (t[column] * starts[column], t[column] * stops[column]);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }
 
@@ -82,7 +89,14 @@ impl<S: Vectors> Passes<'_, S> {
     }
 
     /// Takes the walks in `from`, which come from `end`, one step further, and mixes them into `to`.
-    pub fn product(&self, end: usize, (from, halfway): (&[S::Vector], &mut [S::Vector]), mix: Mix, to: &mut [S::Vector], local: &mut Local) {
+    pub fn product(
+        &self,
+        end: usize,
+        (from, halfway): (&[S::Vector], &mut [S::Vector]),
+        mix: Mix,
+        to: &mut [S::Vector],
+        local: &mut Local,
+    ) {
         let layout @ Layout { s, a, b, .. } = &self.layouts[end];
         let halfway = &mut halfway[..a.size * b.slot_count / S::LANES];
         layout.left_product(from, halfway, local);
@@ -126,7 +140,11 @@ impl<S: Vectors> Passes<'_, S> {
 
     /// The same, adding the two values of each visit to the two kinds of `sums`.
     #[inline(always)]
-    pub fn sweep(&self, mut sums: Option<RowSums<'_, S::Vector>>, mut visit: impl FnMut(Entry<S::Vector>) -> [S::Vector; 2]) {
+    pub fn sweep(
+        &self,
+        mut sums: Option<RowSums<'_, S::Vector>>,
+        mut visit: impl FnMut(Entry<S::Vector>) -> [S::Vector; 2],
+    ) {
         let Layout { s, a, b, spans, .. } = self.layouts[STOP];
         s.enable(
             #[inline(always)]
@@ -135,7 +153,8 @@ impl<S: Vectors> Passes<'_, S> {
                 for (panel, span) in a.panels.iter().zip(spans) {
                     let width = panel.vectors;
                     for (k, first) in columns_of::<S>(panel).step_by(S::LANES).enumerate() {
-                        let columns = [START, STOP].map(|end| pod_read_unaligned(cast_slice(&end_weights(a, end)[first..][..S::LANES])));
+                        let columns = [START, STOP]
+                            .map(|end| pod_read_unaligned(cast_slice(&end_weights(a, end)[first..][..S::LANES])));
                         for (index, run) in b.runs.iter().enumerate() {
                             let mut of_run = S::Vector::zeroed();
                             for (number, segment) in run.segments.clone().zip(&b.segments[run.segments.clone()]) {
@@ -143,17 +162,36 @@ impl<S: Vectors> Passes<'_, S> {
                                     continue;
                                 }
                                 let masks = span.masks.start + 4 * width * (segment.class - span.classes.start) + k;
-                                let (mask, t, mut of_segment) = (self.masks[masks + MASK * width], self.masks[masks + T * width], S::Vector::zeroed());
+                                let (mask, t, mut of_segment) = (
+                                    self.masks[masks + MASK * width],
+                                    self.masks[masks + T * width],
+                                    S::Vector::zeroed(),
+                                );
                                 for j in segment.rows.clone() {
-                                    let (at, mass) = (span.values.start + (j - span.rows.start) * width + k, s.splat(b.rows[j].mass));
-                                    let [first, second] = visit(Entry { at, mask, t, row: [s.splat(b.start_per_mass[j]), s.splat(b.stop[j])], columns });
-                                    (of_segment, of_run) = (s.mul_add(mass, first, of_segment), s.mul_add(mass, second, of_run));
+                                    let (at, mass) = (
+                                        span.values.start + (j - span.rows.start) * width + k,
+                                        s.splat(b.rows[j].mass),
+                                    );
+                                    let [first, second] = visit(Entry {
+                                        at,
+                                        mask,
+                                        t,
+                                        row: [s.splat(b.start_per_mass[j]), s.splat(b.stop[j])],
+                                        columns,
+                                    });
+                                    (of_segment, of_run) =
+                                        (s.mul_add(mass, first, of_segment), s.mul_add(mass, second, of_run));
                                 }
-                                if let Some(sum) = sums.as_mut().and_then(|sums| sums.by_segment.get_mut(number * across + first / S::LANES)) {
+                                if let Some(sum) = sums
+                                    .as_mut()
+                                    .and_then(|sums| sums.by_segment.get_mut(number * across + first / S::LANES))
+                                {
                                     *sum = s.mul_add(one, of_segment, *sum);
                                 }
                             }
-                            if let Some(sum) = sums.as_mut().map(|sums| &mut sums.by_run[index * across + first / S::LANES]) {
+                            if let Some(sum) =
+                                sums.as_mut().map(|sums| &mut sums.by_run[index * across + first / S::LANES])
+                            {
                                 *sum = s.mul_add(one, of_run, *sum);
                             }
                         }

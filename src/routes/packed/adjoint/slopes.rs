@@ -68,9 +68,12 @@ impl WithVectors for Call<'_> {
 
     fn run<S: Vectors>(self, s: S) -> Self::Output {
         let Self { memory, context, pairs, summation, wanted, slopes } = self;
-        let Adjoint { zeroed, halfway, masks, layer_weights, arriving, local, spans, contraction, column_sums } = memory;
-        let (similarity, series, goes_back) = (context.similarity(), context.series, matches!(wanted, Wanted::Parameters(_)));
-        let strips = [pairs.rows, pairs.columns].map(|block| block.adjoint_strip::<S::Real>(similarity, series.lambdas[0], S::LANES));
+        let Adjoint { zeroed, halfway, masks, layer_weights, arriving, local, spans, contraction, column_sums } =
+            memory;
+        let (similarity, series, goes_back) =
+            (context.similarity(), context.series, matches!(wanted, Wanted::Parameters(_)));
+        let strips = [pairs.rows, pairs.columns]
+            .map(|block| block.adjoint_strip::<S::Real>(similarity, series.lambdas[0], S::LANES));
         let ([a, b], backward) = (strips.map(|strip| &strip.forward), strips.map(AdjointStrip::backward));
         let link_groups = strips[0].links.as_ref().zip(strips[1].links.as_ref()).filter(|_| goes_back);
 
@@ -78,14 +81,21 @@ impl WithVectors for Call<'_> {
         let (across, slots) = (a.size / S::LANES, b.slot_count.max(backward[1].slot_count) / S::LANES);
         let segments = if goes_back && strips[1].vertices.is_some() { b.segments.len() } else { 0 };
         let link_rows = link_groups.map_or(0, |(ours, _)| ours.groups.owner.len());
-        let lengths = [planes(summation, goes_back) * plane_len, segments * across, b.runs.len() * across, link_rows * b.slot_count / S::LANES];
+        let lengths = [
+            planes(summation, goes_back) * plane_len,
+            segments * across,
+            b.runs.len() * across,
+            link_rows * b.slot_count / S::LANES,
+        ];
         let layers = if similarity.edge_kernel.is_some() { 2 * a.layers.len() } else { 0 };
         // The table of the contraction is in f64, and no longer than the sums that it is made from.
-        let vectors = lengths.iter().sum::<usize>() + 2 * lengths[1].max(lengths[3]) + masks_len + (a.size + layers) * slots;
+        let vectors =
+            lengths.iter().sum::<usize>() + 2 * lengths[1].max(lengths[3]) + masks_len + (a.size + layers) * slots;
         let held = context.runtime.budget.hold(vectors as f64 * size_of::<S::Vector>() as f64)?;
         let mut rest = zeroed.try_take::<S::Vector>(lengths.iter().sum())?;
         rest.fill(Zeroable::zeroed());
-        let [all_planes, by_segment, by_run, by_links] = lengths.map(|len| rest.split_off_mut(..len).expect("the lengths add up"));
+        let [all_planes, by_segment, by_run, by_links] =
+            lengths.map(|len| rest.split_off_mut(..len).expect("the lengths add up"));
 
         let [turned_weights, weights] = layer_weights;
         let weights = weigh_layers::<S>(similarity, (a, b), weights, &mut local.evaluation)?;
@@ -94,8 +104,20 @@ impl WithVectors for Call<'_> {
             _ => weights,
         };
         let (monitor, columns, spans) = (&context.runtime.monitor, pairs.columns.len(), &spans[..]);
-        let layout = |([a, b], layer_weights): ([_; 2], _)| Layout { s, a, b, similarity, spans, layer_weights, columns, sums_each: 0, threaded: false, monitor };
-        let (layouts, masks) = ([(backward, turned_weights), ([a, b], weights)].map(layout), masks.try_take(masks_len)?);
+        let layout = |([a, b], layer_weights): ([_; 2], _)| Layout {
+            s,
+            a,
+            b,
+            similarity,
+            spans,
+            layer_weights,
+            columns,
+            sums_each: 0,
+            threaded: false,
+            monitor,
+        };
+        let (layouts, masks) =
+            ([(backward, turned_weights), ([a, b], weights)].map(layout), masks.try_take(masks_len)?);
         fill_masks(&layouts[STOP], masks, local);
         let passes = Passes { layouts, masks };
         let mut walks = Walks {
@@ -159,7 +181,8 @@ impl<'a, R: Real> Found<'a, R> {
     fn by_lambda(&mut self, places: &ParameterPlaces, by_run: &[R]) {
         let [a, b] = self.forward();
         // λ = (1 − Q)².
-        let factor = self.context.spec.marginalized.map_or(1.0, |stop| 2.0 * (stop - 1.0)) / self.context.series.lambdas[0];
+        let factor =
+            self.context.spec.marginalized.map_or(1.0, |stop| 2.0 * (stop - 1.0)) / self.context.series.lambdas[0];
         for (run, sums) in b.runs.iter().zip(by_run.chunks(a.size.max(1))) {
             for ((&owner, mass), &sum) in a.owner.iter().zip(&a.mass).zip(sums) {
                 self.of_pair(places, owner as usize, run.owner)[0] += factor * mass * sum.into();
@@ -169,7 +192,11 @@ impl<'a, R: Real> Found<'a, R> {
 
     fn by_vertex_kernel(&mut self, places: &ParameterPlaces, by_segment: &[R], contraction: &mut Contraction) {
         let ([a, _], similarity) = (self.forward(), self.context.similarity());
-        let (Some(kernel), [Some(ours), Some(theirs)]) = (&similarity.vertex_kernel, self.strips.map(|strip| strip.vertices.as_ref())) else { return };
+        let (Some(kernel), [Some(ours), Some(theirs)]) =
+            (&similarity.vertex_kernel, self.strips.map(|strip| strip.vertices.as_ref()))
+        else {
+            return;
+        };
         for (table, sums) in contraction.rows([theirs, ours]).zip(by_segment.chunks(a.size.max(1))) {
             for ((&group, mass), &sum) in ours.of_member.iter().zip(&a.mass).zip(sums) {
                 table[group] += mass * sum.into();
@@ -182,7 +209,11 @@ impl<'a, R: Real> Found<'a, R> {
 
     fn by_edge_kernel(&mut self, places: &ParameterPlaces, by_links: &[R], contraction: &mut Contraction) {
         let ([_, b], similarity) = (self.forward(), self.context.similarity());
-        let (Some(kernel), [Some(ours), Some(theirs)]) = (&similarity.edge_kernel, self.strips.map(|strip| strip.links.as_ref())) else { return };
+        let (Some(kernel), [Some(ours), Some(theirs)]) =
+            (&similarity.edge_kernel, self.strips.map(|strip| strip.links.as_ref()))
+        else {
+            return;
+        };
         let groups = [&ours.groups, &theirs.groups];
         for (table, sums) in contraction.rows(groups).zip(by_links.chunks(b.slot_count.max(1))) {
             theirs.groups.of_member.iter().zip(sums).for_each(|(&group, &sum)| table[group] += sum.into());
@@ -216,14 +247,24 @@ impl<'a, R: Real> Found<'a, R> {
 
     /// `by_run` has the derivatives by the weights of `a` for each run of `b`, and `by_row` those of `b` for each graph of `a`.
     fn by_table(&mut self, places: &ParameterPlaces, end: usize, by_run: &[R], by_row: &[f64]) {
-        let ([a, b], pairs, first, length_0) = (self.forward(), self.pairs, table_places(self.context, places, end).start, self.unmatched_length_0());
+        let ([a, b], pairs, first, length_0) =
+            (self.forward(), self.pairs, table_places(self.context, places, end).start, self.unmatched_length_0());
         // For each vertex of a strip that has one: its graph, its parameter, and what its derivative counts for.
         let tabled = |strip: &Strip<R>, graphs: &[std::sync::Arc<UniqueGraph>]| {
             let of_vertex = |(at, (&owner, &v)): (usize, (&u32, &u32))| {
                 let (operator, v) = (graphs[owner as usize].operator(), v as usize);
                 let tabled = operator.tabled.as_ref().filter(|tabled| tabled.rows[v][end] != TabledEnds::NO_ROW)?;
-                let [of_walks, of_length_0] = if end == START { [tabled.counts[v], tabled.counts[v] * operator.stop[v]] } else { [operator.mass[v], operator.start[v]] };
-                Some((at, owner as usize, first + usize::from(tabled.rows[v][end]), [of_walks, length_0 * of_length_0].map(|factor| factor / tabled.sizes[end])))
+                let [of_walks, of_length_0] = if end == START {
+                    [tabled.counts[v], tabled.counts[v] * operator.stop[v]]
+                } else {
+                    [operator.mass[v], operator.start[v]]
+                };
+                Some((
+                    at,
+                    owner as usize,
+                    first + usize::from(tabled.rows[v][end]),
+                    [of_walks, length_0 * of_length_0].map(|factor| factor / tabled.sizes[end]),
+                ))
             };
             strip.owner.iter().zip(&strip.vertex).enumerate().filter_map(of_vertex).collect::<Vec<_>>()
         };
@@ -237,7 +278,8 @@ impl<'a, R: Real> Found<'a, R> {
         }
         for (at, column, parameter, [of_walks, of_length_0]) in tabled(b, &pairs.columns.graphs) {
             for (row, other) in pairs.rows.graphs.iter().enumerate() {
-                self.of_pair(places, row, column)[parameter] += of_walks * by_row[row * b.size + at] + of_length_0 * other.prepared.ends;
+                self.of_pair(places, row, column)[parameter] +=
+                    of_walks * by_row[row * b.size + at] + of_length_0 * other.prepared.ends;
             }
         }
     }

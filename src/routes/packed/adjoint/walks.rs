@@ -106,16 +106,31 @@ impl<S: Vectors> Walks<'_, S> {
             }
             let first = (length * len).min(basis.len() - len);
             let (term, weight) = (&mut basis[first..][..len], passes.splat(self.series.weight(length)));
-            passes.product(STOP, (z, self.halfway), Mix { unmasked: self.series.ratio(length), ..Mix::default() }, term, self.local);
+            passes.product(
+                STOP,
+                (z, self.halfway),
+                Mix { unmasked: self.series.ratio(length), ..Mix::default() },
+                term,
+                self.local,
+            );
             passes.each(
                 #[inline(always)]
-                |entry| (z[entry.at], total[entry.at]) = (s.mul(entry.mask, term[entry.at]), s.mul_add(weight, term[entry.at], total[entry.at])),
+                |entry| {
+                    (z[entry.at], total[entry.at]) =
+                        (s.mul(entry.mask, term[entry.at]), s.mul_add(weight, term[entry.at], total[entry.at]))
+                },
             );
         }
     }
 
     /// Horner's rule from the longest walks down. `back` has the walks from the starts that can follow each term.
-    fn go_back(&mut self, steps: usize, (z, basis): (&mut [S::Vector], &[S::Vector]), adjoint: &mut [S::Vector], back: &mut [S::Vector]) {
+    fn go_back(
+        &mut self,
+        steps: usize,
+        (z, basis): (&mut [S::Vector], &[S::Vector]),
+        adjoint: &mut [S::Vector],
+        back: &mut [S::Vector],
+    ) {
         let (passes, s, len) = (self.passes, self.passes.layouts[STOP].s, z.len());
         let term = |length: usize| &basis[length * len..][..len];
         for length in (1..=steps).rev() {
@@ -140,10 +155,16 @@ impl<S: Vectors> Walks<'_, S> {
 
     /// Adds the derivatives of the walks that arrive from the stops and then either end, with this `weight`, or go on
     /// as those from the starts. `with_stops` adds those of the walks that stop here. `adjoint` gets all that go on.
-    fn add_term(&mut self, [back, forth]: Arrivals<'_, S::Vector>, (weight, with_stops): (f64, bool), adjoint: &mut [S::Vector]) {
+    fn add_term(
+        &mut self,
+        [back, forth]: Arrivals<'_, S::Vector>,
+        (weight, with_stops): (f64, bool),
+        adjoint: &mut [S::Vector],
+    ) {
         let (passes, s) = (self.passes, self.passes.layouts[STOP].s);
         let per_visit = f64::from(passes.layouts[STOP].similarity.per_visit);
-        let [weight, with_stops, length_0] = [weight, with_stops.into(), per_visit * self.series.weight(0)].map(|factor| passes.splat(factor));
+        let [weight, with_stops, length_0] =
+            [weight, with_stops.into(), per_visit * self.series.weight(0)].map(|factor| passes.splat(factor));
         // The mask's derivative is 1 or 2t.
         let (constant, of_t) = (passes.splat(per_visit), passes.splat(2.0 - 2.0 * per_visit));
         passes.sweep(
@@ -155,7 +176,8 @@ impl<S: Vectors> Walks<'_, S> {
                 let stops = s.mul(s.mul(with_stops, entry.row[STOP]), entry.columns[STOP]);
                 let (ending, slope) = (s.mul(weight, starts), s.mul_add(of_t, entry.t, constant));
                 adjoint[entry.at] = s.mul_add(entry.t, ending, s.mul(entry.mask, back));
-                let by_t = s.mul_add(forth, s.mul_add(slope, back, ending), s.mul(stops, s.mul_add(length_0, starts, back)));
+                let by_t =
+                    s.mul_add(forth, s.mul_add(slope, back, ending), s.mul(stops, s.mul_add(length_0, starts, back)));
                 [by_t, s.mul(adjoint[entry.at], forth)]
             },
         );
