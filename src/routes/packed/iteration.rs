@@ -3,7 +3,8 @@
 use bytemuck::Zeroable;
 use ndarray::Array2;
 
-use super::layout::{Layout, Local, Pass, Update, lay_out, weigh_layers};
+use super::layers::weigh_layers;
+use super::layout::{Layout, Local, Pass, Update, lay_out};
 use super::panel::{ClassMatch, Span};
 use crate::context::Context;
 use crate::memory::Shortage;

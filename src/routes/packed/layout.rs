@@ -10,12 +10,12 @@ use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
+use super::layers::{add_layers, add_weighted_layers};
 use super::masks::{self, INITIAL};
-use super::panel::{self, ClassMatch, PanelValues, Span};
+use super::panel::{self, ClassMatch, PanelValues, Span, halfway_panels};
 use crate::config::Monitor;
-use crate::memory::Shortage;
-use crate::prepare::{Against, Class, Evaluation, Similarity, WIDEST};
-use crate::routes::strip::{Layered, Panel, RowRun, Strip};
+use crate::prepare::{Class, Evaluation, Similarity};
+use crate::routes::strip::{Panel, RowRun, Strip};
 use crate::routes::vectors::{Buffer, Real, Vectors};
 use crate::series::{KrylovScalars, Scalar};
 
@@ -80,7 +80,7 @@ pub(super) struct Layout<'a, S: Vectors> {
     pub b: &'a Strip<S::Real>,
     pub similarity: &'a Similarity,
     pub spans: &'a [Span],
-    /// For each of Y's panels, the edge kernel between each layer of `a` and its slots. Empty unless it is soft.
+    /// From [`weigh_layers`](super::layers::weigh_layers).
     pub layer_weights: &'a [S::Vector],
     /// Graphs in `b`.
     pub columns: usize,
@@ -108,53 +108,6 @@ pub(super) fn lay_out<S: Vectors>(
         spans.push(Span { classes, rows, values: values.clone(), masks: masks.clone() });
     }
     (values.end, masks.end)
-}
-
-/// The columns of Y's panels, which are the vertices or slots of `b`.
-pub(super) fn halfway_panels<S: Vectors>(
-    a: &Strip<S::Real>,
-    b: &Strip<S::Real>,
-) -> impl Iterator<Item = Range<usize>> + use<S> {
-    // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
-    let (size, width) = (b.slot_count, if a.size * S::LANES <= 4096 { 8 } else { 4 });
-    let mut end = 0;
-    std::iter::from_fn(move || {
-        let vectors = match (size - end) / S::LANES {
-            0 => return None,
-            left if left >= width => width,
-            left => left.min(4),
-        };
-        end += vectors * S::LANES;
-        Some(end - vectors * S::LANES..end)
-    })
-}
-
-/// The [`Layout::layer_weights`] of two strips.
-pub(super) fn weigh_layers<'w, S: Vectors>(
-    similarity: &Similarity,
-    (a, b): (&Strip<S::Real>, &Strip<S::Real>),
-    buffer: &'w mut Buffer,
-    work: &mut Evaluation,
-) -> Result<&'w [S::Vector], Shortage> {
-    let [ours, theirs] = [a, b].map(|strip| strip.layered.as_ref().and_then(|layered| layered.fields.as_ref()));
-    let (Some(kernel), Some([layers, _]), Some([_, slots])) = (&similarity.edge_kernel, ours, theirs) else {
-        return Ok(&[]);
-    };
-    let weights = buffer.try_take::<S::Vector>(layers.len() * b.slot_count / S::LANES)?;
-    let mut rest: &mut [S::Real] = cast_slice_mut(weights);
-    for columns in halfway_panels::<S>(a, b) {
-        for (row, first) in
-            (0..layers.len()).flat_map(|row| columns.clone().step_by(WIDEST).map(move |first| (row, first)))
-        {
-            let range = first..columns.end.min(first + WIDEST);
-            let out = rest.split_off_mut(..range.len()).expect("the lengths add up");
-            let values = kernel.evaluate(&Against { rows: layers, row, columns: slots, range }, false, work);
-            out.iter_mut().zip(values).for_each(|(out, &value)| {
-                *out = S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value })
-            });
-        }
-    }
-    Ok(weights)
 }
 
 impl<S: Vectors> Layout<'_, S> {
@@ -252,8 +205,8 @@ impl<S: Vectors> Layout<'_, S> {
                 return with_width!(s, (end - first) / S::LANES, K in [1, 2, 3, 4, 8] => {
                     let transposed = self.transpose_slots::<K>(z, slots, local);
                     match self.layer_weights.get(a.layers.len() * first / S::LANES..a.layers.len() * end / S::LANES) {
-                        Some(weights) if ours.fields.is_some() => self.add_weighted_layers(ours, cast_slice(weights), transposed, cast_slice_mut(y)),
-                        _ => self.add_layers(ours, slots, transposed, cast_slice_mut(y)),
+                        Some(weights) if ours.fields.is_some() => add_weighted_layers(s, ours, cast_slice(weights), transposed, cast_slice_mut(y)),
+                        _ => add_layers(s, (a, b), ours, slots, transposed, cast_slice_mut(y)),
                     }
                 });
             }
@@ -296,59 +249,6 @@ impl<S: Vectors> Layout<'_, S> {
             panel::transpose(self.s, (rows, 0..K * S::LANES), 0, &mut transposed[columns_of::<S>(panel)]);
         }
         transposed
-    }
-
-    /// The left product for some slots of `b`: each layer of `a` counts in the columns whose layer it matches.
-    #[inline(always)]
-    fn add_layers<const K: usize>(
-        &self,
-        ours: &Layered<S::Real>,
-        slots: &[(u32, u32)],
-        transposed: &[[S::Vector; K]],
-        y: &mut [[S::Vector; K]],
-    ) {
-        y.fill(Zeroable::zeroed());
-        let mut end = 0;
-        for same in slots.chunk_by(|a, b| a.0 == b.0) {
-            end += same.len();
-            let Ok(layer) = self.a.layers.binary_search(&self.b.layers[same[0].0 as usize]) else { continue };
-            let mut weights = [S::Vector::zeroed(); K];
-            cast_slice_mut(&mut weights)[end - same.len()..end].fill(S::Real::of(1.0));
-            self.add_layer(ours, (layer, &weights), transposed, y);
-        }
-    }
-
-    /// The same under a soft edge kernel, where every layer counts in every column by its row of `weights`.
-    #[inline(always)]
-    fn add_weighted_layers<const K: usize>(
-        &self,
-        ours: &Layered<S::Real>,
-        weights: &[[S::Vector; K]],
-        transposed: &[[S::Vector; K]],
-        y: &mut [[S::Vector; K]],
-    ) {
-        y.fill(Zeroable::zeroed());
-        for layer in weights.iter().enumerate() {
-            self.add_layer(ours, layer, transposed, y);
-        }
-    }
-
-    #[inline(always)]
-    fn add_layer<const K: usize>(
-        &self,
-        ours: &Layered<S::Real>,
-        (layer, weights): (usize, &[S::Vector; K]),
-        transposed: &[[S::Vector; K]],
-        y: &mut [[S::Vector; K]],
-    ) {
-        let (s, live) = (self.s, 0..transposed.len());
-        for (vertex, edges) in &ours.rows[ours.starts[layer]..ours.starts[layer + 1]] {
-            let sum = panel::row_sum(s, &ours.edges[edges.start as usize..edges.end as usize], transposed, &live);
-            let y = &mut y[*vertex as usize];
-            for k in 0..K {
-                y[k] = s.mul_add(weights[k], sum[k], y[k]);
-            }
-        }
     }
 
     /// Works on each panel of the iterate, and adds the two sums that this gives to `sums`.

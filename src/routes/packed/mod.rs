@@ -3,6 +3,7 @@
 mod adjoint;
 mod cost;
 mod iteration;
+mod layers;
 mod layout;
 mod masks;
 mod panel;

@@ -30,6 +30,25 @@ pub(super) struct ClassMatch {
     pub t: f64,
 }
 
+/// The columns of Y's panels, which are the vertices or slots of `b`.
+pub(super) fn halfway_panels<S: Vectors>(
+    a: &Strip<S::Real>,
+    b: &Strip<S::Real>,
+) -> impl Iterator<Item = Range<usize>> + use<S> {
+    // This pass has one accumulator a vector, so it can be twice as wide while its panel stays in cache.
+    let (size, width) = (b.slot_count, if a.size * S::LANES <= 4096 { 8 } else { 4 });
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let vectors = match (size - end) / S::LANES {
+            0 => return None,
+            left if left >= width => width,
+            left => left.min(4),
+        };
+        end += vectors * S::LANES;
+        Some(end - vectors * S::LANES..end)
+    })
+}
+
 /// Copies the K · LANES rows of `from` that start at row `first` into columns of `to`. Both hold
 /// whole rows; `from` has those in `stored`, and the others are zero.
 // Inlining this into each of its callers gains nothing, and costs minutes of compiling.

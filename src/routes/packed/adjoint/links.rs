@@ -3,8 +3,8 @@
 use bytemuck::{Zeroable, cast_slice_mut};
 
 use crate::routes::adjoint_strip::LinkGroups;
-use crate::routes::packed::layout::{Layout, Local, columns_of, halfway_panels, with_width};
-use crate::routes::packed::panel;
+use crate::routes::packed::layout::{Layout, Local, columns_of, with_width};
+use crate::routes::packed::panel::{self, halfway_panels};
 use crate::routes::vectors::{Buffer, Real, Vectors};
 
 pub(super) struct LinkSums<'a, S: Vectors> {

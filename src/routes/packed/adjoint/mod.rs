@@ -6,8 +6,9 @@
 
 mod contract;
 mod links;
+mod pair_slopes;
 mod passes;
-mod slopes;
+mod solver;
 mod walks;
 
-pub(crate) use slopes::Adjoint;
+pub(crate) use solver::Adjoint;
