@@ -251,3 +251,12 @@ fn what_has_no_derivatives_is_refused() {
     assert!(tight.gram().is_ok());
     assert!(matches!(tight.gradient(), Err(Error::OutOfMemory { .. })));
 }
+
+#[test]
+fn unlike_graphs_take_fewer_steps_than_their_own_bounds_ask_for() {
+    let graphs = with_edge_data(&molecules(6, [8, 9, 10, 11, 12, 13], 6));
+    let fitted = soft().marginalized(0.01).verify(Verify::All).build().unwrap().fit(&graphs).unwrap();
+    let [own, apart] = [0..3, 3..6].map(|rows| fitted.tiles(None, rows, ..3).unwrap().gradient().unwrap().report);
+    assert_unrepaired(&apart);
+    assert!(2 * apart.most_steps < own.most_steps, "{apart:?} {own:?}");
+}

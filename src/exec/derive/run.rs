@@ -227,7 +227,7 @@ impl<'a> Level<'a> {
         };
         let fastest_growing = || largest(|graph| graph.radius.root);
         for force_f64 in [self.force_f64, true] {
-            let way = Derivation::choose(context, pairs, force_f64).ok_or_else(|| Error::NotConverged {
+            let mut way = Derivation::choose(context, pairs, force_f64).ok_or_else(|| Error::NotConverged {
                 lambda,
                 steps: MAX_STEPS,
                 graph: fastest_growing(),
@@ -242,7 +242,7 @@ impl<'a> Level<'a> {
                     largest(|graph| graph.len() as f64)
                 })?,
                 _ => adjoint
-                    .run(context, pairs, (way.precision, way.summation), self.wanted, slopes)
+                    .run(context, pairs, (way.precision, &mut way.summation), self.wanted, slopes)
                     .map_err(|shortage| shortage.of_graph(largest(|graph| graph.len() as f64)))?,
             }
             context.runtime.monitor.check()?;

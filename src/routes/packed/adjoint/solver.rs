@@ -39,18 +39,18 @@ struct Call<'a> {
     memory: &'a mut Adjoint,
     context: Context<'a>,
     pairs: Pairs<'a>,
-    summation: Summation,
+    summation: &'a mut Summation,
     wanted: &'a Wanted,
     slopes: &'a mut [f64],
 }
 
 impl Adjoint {
-    /// Adds what is `wanted` to the zeroed `slopes`.
+    /// Adds what is `wanted` to the zeroed `slopes`. It shortens the summation where the pairs allow that.
     pub fn run(
         &mut self,
         context: Context<'_>,
         pairs: Pairs<'_>,
-        (precision, summation): (Precision, Summation),
+        (precision, summation): (Precision, &mut Summation),
         wanted: &Wanted,
         slopes: &mut [f64],
     ) -> Result<(), Shortage> {
@@ -83,7 +83,7 @@ impl WithVectors for Call<'_> {
         let segments = if goes_back && strips[1].vertices.is_some() { b.segments.len() } else { 0 };
         let link_rows = link_groups.map_or(0, |(ours, _)| ours.groups.owner.len());
         let lengths = [
-            planes(summation, goes_back) * plane_len,
+            planes(*summation, goes_back) * plane_len,
             segments * across,
             b.runs.len() * across,
             link_rows * b.slot_count / S::LANES,
@@ -129,7 +129,11 @@ impl WithVectors for Call<'_> {
             sums: RowSums { by_segment, by_run },
             links: link_groups.map(|groups| LinkSums { groups: groups.into(), sums: by_links, arriving }),
         };
-        let (arrivals, plane) = walks.sum(summation, (goes_back, pairs.form() == Form::Symmetric), all_planes);
+        let is_symmetric = pairs.form() == Form::Symmetric;
+        if !(pairs.rows.signed || pairs.columns.signed) {
+            *summation = walks.narrow(*summation, 1 + usize::from(goes_back && !is_symmetric), all_planes);
+        }
+        let (arrivals, plane) = walks.sum(*summation, (goes_back, is_symmetric), all_planes);
 
         let mut found = PairSlopes { context, pairs, strips, slopes };
         let Wanted::Parameters(places) = wanted else {

@@ -1,16 +1,32 @@
 //! Sums the walks from both ends, and with them the derivatives by T, by the edge kernel and by λ.
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, cast_slice};
 
 use super::links::LinkSums;
 use super::passes::{Mix, Passes, RowSums, START, STOP};
 use crate::routes::packed::layout::Local;
 use crate::routes::slopes::Summation;
-use crate::routes::vectors::Vectors;
+use crate::routes::vectors::{Real, Vectors};
 use crate::series::SeriesSpec;
 
 /// The planes that every summation has: U, Ũ, and two to work in.
 const FIXED_PLANES: usize = 4;
+
+/// A search for a narrower interval takes one power for so many steps that are left, and at least so many in all.
+const STEPS_A_POWER: usize = 6;
+const LEAST_POWERS: usize = 4;
+/// Below this, f32 may have lost a power's entries.
+const SMALLEST_POWER: f64 = 1e-20;
+/// What rounding can take from the root of a power.
+const ROUNDING_ROOM: f64 = 1.0 + 1e-5;
+
+fn largest<R: Real>(values: &[R]) -> f64 {
+    let mut lanes = [R::of(0.0); 16];
+    for chunk in values.chunks(lanes.len()) {
+        lanes.iter_mut().zip(chunk).for_each(|(most, &value)| *most = if value > *most { value } else { *most });
+    }
+    lanes.into_iter().map(Into::into).fold(0.0, f64::max)
+}
 
 /// Those that a summation needs, with or without the way back.
 pub(super) fn planes(summation: Summation, goes_back: bool) -> usize {
@@ -67,6 +83,40 @@ impl<S: Vectors> Walks<'_, S> {
                 ([back, forth], z)
             }
         }
+    }
+
+    /// A shorter summation, where the pairs' radius lies far below the bound from their graphs alone. W must have no
+    /// negative entry: the k-th root of the largest entry of Wᵏ 1 then bounds it. `planes` are zeroed, and stay so.
+    pub fn narrow(&mut self, mut summation: Summation, solves: usize, planes: &mut [S::Vector]) -> Summation {
+        let Summation::Solve { steps, interval } = summation else { return summation };
+        let is_long = |summation: Summation, powers: usize| solves * summation.steps() >= STEPS_A_POWER * powers;
+        if interval == 0.0 || !is_long(summation, LEAST_POWERS) {
+            return summation;
+        }
+        let (len, one) = (planes.len() / FIXED_PLANES, self.passes.splat(1.0));
+        let (mut from, mut to) = planes[..2 * len].split_at_mut(len);
+        self.passes.each(
+            #[inline(always)]
+            |entry| from[entry.at] = one,
+        );
+        for power in 1.. {
+            self.passes.product(STOP, (from, self.halfway), Mix { masked: 1.0, ..Mix::default() }, to, self.local);
+            std::mem::swap(&mut from, &mut to);
+            if power < LEAST_POWERS {
+                continue;
+            }
+            let bound =
+                largest(cast_slice::<_, S::Real>(from)).max(SMALLEST_POWER).powf(1.0 / power as f64) * ROUNDING_ROOM;
+            let fewer = (steps as f64 * (1.0 / interval).acosh() / (1.0 / bound).acosh()).ceil() as usize;
+            if bound < interval && fewer < summation.steps() {
+                summation = Summation::Solve { steps: fewer, interval: bound };
+            }
+            if bound >= interval || !is_long(summation, power + 1) || self.is_cancelled() {
+                break;
+            }
+        }
+        planes[..2 * len].fill(Zeroable::zeroed());
+        summation
     }
 
     fn is_cancelled(&self) -> bool {
