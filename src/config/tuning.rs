@@ -20,7 +20,7 @@ pub struct Tuning {
     pub blocks_per_invocation: u32,
     /// Pairs in a GPU batch.
     pub batch_pairs: usize,
-    /// Keeps the CPU busy beside the GPU, as `auto` does, under [`Device::Gpu`] too.
+    /// Keeps the CPU busy beside the GPU, as `auto` does, under `Device::Gpu` too.
     pub cpu_beside_gpu: bool,
     /// Compiles the shaders with bounded loops and zeroed workgroup memory, which are slow on hardware.
     pub shader_safeguards: bool,

@@ -247,15 +247,18 @@ fn what_has_no_derivatives_is_refused() {
     for weights in [Array2::zeros((2, 3)), Array2::from_elem((2, 2), f64::NAN)] {
         assert!(fit(soft()).weighted_gradient(weights.view()).unwrap_err().to_string().contains("weights"));
     }
-    let tight = fit(soft().series(Series::Exponential).memory(1_000_000));
+    let tight = fit(soft().max_length(200).memory(1_000_000));
     assert!(tight.gram().is_ok());
     assert!(matches!(tight.gradient(), Err(Error::OutOfMemory { .. })));
 }
 
 #[test]
 fn unlike_graphs_take_fewer_steps_than_their_own_bounds_ask_for() {
-    let graphs = with_edge_data(&molecules(6, [8, 9, 10, 11, 12, 13], 6));
-    let fitted = soft().marginalized(0.01).verify(Verify::All).build().unwrap().fit(&graphs).unwrap();
+    let ring = |n: usize| {
+        Graph::from_edges(n, (0..n).map(|v| (v, (v + 1) % n))).unwrap().with_labels(vec![n as i64 / 6; n]).unwrap()
+    };
+    let graphs: Vec<Graph> = (3..9).map(ring).collect();
+    let fitted = soft().edge_kernel(None).marginalized(0.01).verify(Verify::All).build().unwrap().fit(&graphs).unwrap();
     let [own, apart] = [0..3, 3..6].map(|rows| fitted.tiles(None, rows, ..3).unwrap().gradient().unwrap().report);
     assert_unrepaired(&apart);
     assert!(2 * apart.most_steps < own.most_steps, "{apart:?} {own:?}");
