@@ -89,6 +89,16 @@ impl Against<'_> {
         (self.rows.dimension(at)[self.row], &self.columns.dimension(at)[self.range.start..][..self.width()])
     }
 
+    #[inline(always)]
+    fn inner_products(&self, dimensions: &Range<usize>, out: &mut [f64]) {
+        self.sum_over(dimensions, out, |x, y| x * y);
+    }
+
+    #[inline(always)]
+    fn squared_distances(&self, dimensions: &Range<usize>, out: &mut [f64]) {
+        self.sum_over(dimensions, out, |x, y| (x - y) * (x - y));
+    }
+
     /// Σ term(x, y) over some dimensions.
     #[inline(always)]
     fn sum_over(&self, dimensions: &Range<usize>, out: &mut [f64], term: impl Fn(f64, f64) -> f64) {
@@ -149,19 +159,45 @@ impl FieldKernel {
         ranges.last().map_or(1.0, |(least, most)| (least / most).min(1.0))
     }
 
-    /// The values. If `in_f32`, a Gaussian has only that precision.
-    pub fn evaluate<'w>(&self, against: &Against<'_>, in_f32: bool, work: &'w mut Evaluation) -> &'w [f64] {
+    /// The values.
+    pub fn evaluate<'w>(&self, against: &Against<'_>, work: &'w mut Evaluation) -> &'w [f64] {
         vectorized(
             #[inline(always)]
             || {
-                self.forward::<false>(against, in_f32, work);
-                if let Some(at) = self.factor_at {
-                    let (own, others) = against.dimension(at);
-                    zip_into(&mut work.values[self.nodes.len() - 1], others, |value, other| value * (own * other));
-                }
+                self.forward::<false>(against, work);
+                self.scale(against, &mut work.values[self.nodes.len() - 1]);
             },
         );
         &work.values[self.nodes.len() - 1][..against.range.len()]
+    }
+
+    /// Multiplies `row` by the values. A lone factor on numbers is evaluated in the caller's registers, where
+    /// the width is known. If `in_f32`, a lone Gaussian has only that precision.
+    #[inline(always)]
+    pub fn multiply(&self, against: &Against<'_>, in_f32: bool, work: &mut Evaluation, row: &mut [f64]) {
+        let lone = &mut [0.0; WIDEST][..against.width()];
+        match &self.nodes[..] {
+            [Node::Linear { at }] => {
+                against.inner_products(at, lone);
+                self.scale(against, lone);
+            }
+            [Node::Rbf { at, gamma }] => {
+                against.squared_distances(at, lone);
+                lone.iter_mut().for_each(|square| *square *= gamma);
+                if in_f32 { exp_of_negatives::<true>(lone) } else { exp_of_negatives::<false>(lone) }
+            }
+            _ => return row.iter_mut().zip(self.evaluate(against, work)).for_each(|(entry, value)| *entry *= value),
+        }
+        row.iter_mut().zip(lone).for_each(|(entry, value)| *entry *= *value);
+    }
+
+    /// Applies the two graphs' factors, if the kernel has them.
+    #[inline(always)]
+    fn scale(&self, against: &Against<'_>, values: &mut [f64]) {
+        if let Some(at) = self.factor_at {
+            let (own, others) = against.dimension(at);
+            zip_into(values, others, |value, other| value * (own * other));
+        }
     }
 
     /// The derivatives by each written number, times `weights`.
@@ -172,14 +208,11 @@ impl FieldKernel {
         weights: &Row,
         work: &'w mut Evaluation,
     ) -> impl Iterator<Item = &'w Row> + use<'w> {
-        self.forward::<true>(against, false, work);
+        self.forward::<true>(against, work);
         let (Evaluation { values, slopes, adjoints }, width) = (work, against.width());
         adjoints.resize(self.nodes.len().max(adjoints.len()), [0.0; WIDEST]);
         adjoints[self.nodes.len() - 1] = *weights;
-        if let Some(at) = self.factor_at {
-            let (own, others) = against.dimension(at);
-            zip_into(&mut adjoints[self.nodes.len() - 1], others, |weight, other| weight * (own * other));
-        }
+        self.scale(against, &mut adjoints[self.nodes.len() - 1]);
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let (earlier, [own, ..]) = adjoints.split_at_mut(index) else { continue };
             match node {
@@ -207,7 +240,7 @@ impl FieldKernel {
     }
 
     #[inline(always)]
-    fn forward<const SLOPES: bool>(&self, against: &Against<'_>, in_f32: bool, work: &mut Evaluation) {
+    fn forward<const SLOPES: bool>(&self, against: &Against<'_>, work: &mut Evaluation) {
         let (Evaluation { values, slopes, .. }, width) = (work, against.width());
         values.resize(self.nodes.len().max(values.len()), [0.0; WIDEST]);
         slopes.resize(values.len(), [0.0; WIDEST]);
@@ -237,19 +270,15 @@ impl FieldKernel {
                     }
                 }
                 Node::Rbf { at, gamma } => {
-                    against.sum_over(at, slope, |x, y| (x - y) * (x - y));
+                    against.squared_distances(at, slope);
                     zip_into(out, slope, |_, square| gamma * square);
-                    if in_f32 {
-                        exp_of_negatives::<true>(out)
-                    } else {
-                        exp_of_negatives::<false>(out)
-                    }
+                    exp_of_negatives::<false>(out);
                     if SLOPES {
                         // Where the exponential has reached the end of its range, the true slope is 0.
                         zip_into(slope, out, |square, value| if value > 1e-300 { -square * value } else { 0.0 });
                     }
                 }
-                Node::Linear { at } => against.sum_over(at, out, |x, y| x * y),
+                Node::Linear { at } => against.inner_products(at, out),
                 Node::Product(parts) => {
                     out.copy_from_slice(&earlier[parts[0]][..width]);
                     parts[1..].iter().for_each(|&part| zip_into(out, &earlier[part], |a, b| a * b));
@@ -266,7 +295,7 @@ impl FieldKernel {
     pub fn diagonal(&self, items: &FieldColumns) -> Vec<f64> {
         let mut work = Evaluation::default();
         let own = |row: usize| {
-            self.evaluate(&Against { rows: items, row, columns: items, range: row..row + 1 }, false, &mut work)[0]
+            self.evaluate(&Against { rows: items, row, columns: items, range: row..row + 1 }, &mut work)[0]
         };
         (0..items.len()).map(own).collect()
     }
@@ -280,7 +309,7 @@ impl FieldKernel {
         mut take: impl FnMut(Range<usize>, &[f64]),
     ) {
         for range in (0..columns.len()).step_by(WIDEST).map(|first| first..columns.len().min(first + WIDEST)) {
-            take(range.clone(), self.evaluate(&Against { rows, row, columns, range }, false, work));
+            take(range.clone(), self.evaluate(&Against { rows, row, columns, range }, work));
         }
     }
 

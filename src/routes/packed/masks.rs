@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use crate::prepare::{Against, Class, Evaluation, FeatureKernel, Key, Precision, Row, Similarity, WIDEST};
+use crate::prepare::{Against, Class, Evaluation, Key, Precision, Row, Similarity, WIDEST};
 use crate::routes::strip::Strip;
 use crate::routes::vectors::{Real, Vectors};
 
@@ -39,12 +39,10 @@ pub(super) fn similarities<R: Real>(
     }
     if let Some(kernel) = &similarity.vertex_kernel {
         // Under per-visit matching T also makes the walks of length 0, which need all of f64.
-        let in_f32 = R::PRECISION == Precision::Single
-            && !similarity.per_visit
-            && matches!(similarity.feature_kernel(), Some(FeatureKernel::Gaussian(_)));
+        let in_f32 = R::PRECISION == Precision::Single && !similarity.per_visit;
         let against =
             Against { rows: &b.fields, row: class.start as usize, columns: &a.fields, range: first..first + width };
-        t.iter_mut().zip(kernel.evaluate(&against, in_f32, work)).for_each(|(t, value)| *t *= value);
+        kernel.multiply(&against, in_f32, work, t);
     }
     row
 }
