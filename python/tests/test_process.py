@@ -11,6 +11,8 @@ PRELUDE = """
 import os, signal, threading, time, warnings
 import networkx as nx, numpy as np, susan_kernel as sk
 warnings.simplefilter("ignore")
+# A background job inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 small = [nx.gnp_random_graph(9, 0.4, seed=seed) for seed in range(20)]
 def endless(**options):
     rng = np.random.default_rng(0)

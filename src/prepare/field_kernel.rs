@@ -81,7 +81,8 @@ impl Against<'_> {
     /// The range rounded up to whole chunks, which the columns' padding allows.
     #[inline(always)]
     fn width(&self) -> usize {
-        self.range.len().next_multiple_of(CHUNK).min(WIDEST)
+        // Unlike `len`, the difference folds to a constant where the caller's width is one.
+        (self.range.end - self.range.start).next_multiple_of(CHUNK).min(WIDEST)
     }
 
     #[inline(always)]

@@ -51,31 +51,25 @@ pub(super) fn halfway_panels<S: Vectors>(
 
 /// Copies the K · LANES rows of `from` that start at row `first` into columns of `to`. Both hold
 /// whole rows; `from` has those in `stored`, and the others are zero.
-// Inlining this into each of its callers gains nothing, and costs minutes of compiling.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn transpose<S: Vectors, const K: usize>(
     s: S,
     (from, stored): (&[S::Vector], Range<usize>),
     first: usize,
     to: &mut [[S::Vector; K]],
 ) {
-    s.enable(
-        #[inline(always)]
-        || {
-            let from_width = to.len() / S::LANES;
-            for k in 0..K {
-                let row = first + k * S::LANES;
-                if stored.contains(&row) {
-                    let from = &from[(row - stored.start) * from_width..];
-                    for (vector, block) in to.chunks_exact_mut(S::LANES).enumerate() {
-                        s.transpose(&from[vector..], from_width, &mut block.as_flattened_mut()[k..], K);
-                    }
-                } else {
-                    to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
-                }
+    let from_width = to.len() / S::LANES;
+    for k in 0..K {
+        let row = first + k * S::LANES;
+        if stored.contains(&row) {
+            let from = &from[(row - stored.start) * from_width..];
+            for (vector, block) in to.chunks_exact_mut(S::LANES).enumerate() {
+                s.transpose(&from[vector..], from_width, &mut block.as_flattened_mut()[k..], K);
             }
-        },
-    );
+        } else {
+            to.iter_mut().for_each(|row| row[k] = Zeroable::zeroed());
+        }
+    }
 }
 
 /// Fills `to` with the row of each slot's vertex. `from` holds the rows from `first` on, and the others are zero.
