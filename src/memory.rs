@@ -10,6 +10,8 @@ use crate::error::{Error, GraphId};
 const UNMEASURED: u64 = 32 << 20;
 /// Small allocations are not counted. This share of the system's memory is left to them.
 const RESERVE_SHARE: u64 = 16;
+/// A thread keeps scratch of up to this many bytes from one block to the next, and gives larger scratch back.
+pub(crate) const KEPT_SCRATCH: f64 = (4 << 20) as f64;
 
 /// Bytes that were wanted and could not be had.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,8 @@
 //! Loops that the compiler turns into vector instructions.
 
+/// Adding this rounds to a whole number and leaves it in the low bits.
+pub(crate) const ROUND: f64 = 6_755_399_441_055_744.0;
+
 /// Runs `work` with the widest vector instructions enabled. Only what is inlined into it gets them.
 #[inline(always)]
 pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
@@ -20,8 +23,6 @@ pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 /// Replaces each x ≥ 0 by e^(−x), to the precision of f32 or of f64. With no library call, the loops vectorise.
 #[inline(always)]
 pub(crate) fn exp_of_negatives<const IN_F32: bool>(values: &mut [f64]) {
-    /// Adding this rounds to a whole number and leaves it in the low bits.
-    const ROUND: f64 = 6_755_399_441_055_744.0;
     const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
     const TAYLOR: [f64; 14] = {

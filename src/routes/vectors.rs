@@ -27,6 +27,12 @@ pub(crate) trait Real:
 
     fn of(value: f64) -> Self;
     fn fused(self, factor: Self, addend: Self) -> Self;
+
+    /// Zero below [`Self::SMALLEST_MASK`], since subnormal numbers are slow.
+    #[inline(always)]
+    fn of_similarity(value: f64) -> Self {
+        Self::of(if value.abs() < Self::SMALLEST_MASK { 0.0 } else { value })
+    }
 }
 
 macro_rules! real {

@@ -2,8 +2,8 @@
 
 use std::ops::{Add, Mul};
 
-/// Adding this rounds to a whole number and leaves it in the low bits.
-const ROUND: f64 = 6_755_399_441_055_744.0;
+use crate::simd::ROUND;
+
 const EXPONENT_BITS: u64 = 0x7ff << 52;
 
 /// `value` · 2^`exponent` for a whole exponent of any size. It is exact unless the result leaves the range.

@@ -5,7 +5,7 @@ use crate::config::{Route, Solver};
 use crate::context::Context;
 use crate::error::{Error, GraphId};
 use crate::limits::MAX_STEPS;
-use crate::memory::{Held, Shortage};
+use crate::memory::{Held, KEPT_SCRATCH, Shortage};
 use crate::message::message;
 use crate::plan::{MAX_SINGLE_STEPS, Method};
 use crate::prepare::{Form, Precision, UniqueGraph};
@@ -15,8 +15,6 @@ use crate::routes::sparse::Sparse;
 use crate::routes::{Origin, Pairs, Proceed, cartesian, dense};
 use crate::series::{Goal, KrylovScalars, Recurrence, Scalar, Verdict};
 
-/// Scratch up to this many bytes is kept for both routes at once, and not given back between blocks.
-const KEPT_SCRATCH: f64 = (4 << 20) as f64;
 /// Below this many entries a pair, a look at the scalars costs as much as a step.
 const SMALL_PAIR: usize = 2000;
 /// Such pairs are first looked at after this many steps at most. Their estimate is generous for a narrow band.

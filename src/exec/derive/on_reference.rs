@@ -14,7 +14,7 @@ use crate::prepare::{Cells, UniqueGraph};
 use crate::routes::reference::DefinedWalks;
 use crate::routes::{GraphBlock, Pairs, Wanted};
 
-/// The reference takes a few hundred times as long for a pair. One in so many keeps it to a few percent of a run.
+/// The reference takes a few hundred times as long for a pair. One in so many keeps it to a small part of a run.
 const PAIRS_A_SAMPLE: u64 = 1 << 14;
 /// The sample always has the cheapest of this many candidates.
 const FIRST_CANDIDATES: usize = 8;

@@ -28,9 +28,7 @@ pub(super) fn weigh_layers<'w, S: Vectors>(
             let range = first..columns.end.min(first + WIDEST);
             let out = rest.split_off_mut(..range.len()).expect("the lengths add up");
             let values = kernel.evaluate(&Against { rows: layers, row, columns: slots, range }, work);
-            out.iter_mut().zip(values).for_each(|(out, &value)| {
-                *out = S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value })
-            });
+            out.iter_mut().zip(values).for_each(|(out, &value)| *out = S::Real::of_similarity(value));
         }
     }
     Ok(weights)

@@ -70,11 +70,11 @@ pub(super) fn fill_masks<S: Vectors>(layout: &Layout<'_, S>, masks: &mut [S::Vec
                     let [mask, t, at_start, at_stop] = masks
                         .get_disjoint_mut([0, 1, 2, 3].map(|row| row * width..(row + 1) * width))
                         .expect("a class has four rows");
-                    // Subnormal numbers are slow.
-                    let rounded =
-                        |value: f64| S::Real::of(if value.abs() < S::Real::SMALLEST_MASK { 0.0 } else { value });
                     for column in 0..width {
-                        (mask[column], t[column]) = (rounded(similarity.mask(values[column])), rounded(values[column]));
+                        (mask[column], t[column]) = (
+                            S::Real::of_similarity(similarity.mask(values[column])),
+                            S::Real::of_similarity(values[column]),
+                        );
                         (at_start[column], at_stop[column]) = (t[column] * starts[column], t[column] * stops[column]);
                     }
                 }

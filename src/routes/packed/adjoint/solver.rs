@@ -8,7 +8,7 @@ use super::pair_slopes::{PairSlopes, table_places};
 use super::passes::{Passes, RowSums, START, STOP, fill_masks};
 use super::walks::{Walks, planes};
 use crate::context::Context;
-use crate::memory::Shortage;
+use crate::memory::{KEPT_SCRATCH, Shortage};
 use crate::prepare::{Form, Precision};
 use crate::routes::adjoint_strip::AdjointStrip;
 use crate::routes::block::Pairs;
@@ -17,9 +17,6 @@ use crate::routes::packed::layout::{Layout, Local, lay_out};
 use crate::routes::packed::panel::Span;
 use crate::routes::slopes::{Summation, Wanted};
 use crate::routes::vectors::{Buffer, Vectors, WithVectors, dispatch};
-
-/// Scratch of more bytes than this is given back after its block, since the budget no longer counts it.
-const KEPT_SCRATCH: f64 = (4 << 20) as f64;
 
 /// One thread's memory, kept from one block of pairs to the next.
 #[derive(Debug, Default)]
