@@ -53,8 +53,9 @@ struct Arguments {
     strip_vertices: Option<usize>,
     #[arg(long)]
     workgroup_size: Option<u32>,
+    /// Have --device auto try a GPU however short the job is, and a software adapter too
     #[arg(long)]
-    blocks_per_invocation: Option<u32>,
+    try_any_gpu: bool,
     #[arg(long)]
     batch_pairs: Option<usize>,
     /// Cargo passes this
@@ -105,9 +106,9 @@ fn main() -> Result<(), Failure> {
 
     let mut tuning = Tuning::default();
     tuning.route = arguments.route;
-    tuning.workgroup_size = arguments.workgroup_size;
+    tuning.workgroup_size = arguments.workgroup_size.unwrap_or(tuning.workgroup_size);
     tuning.strip_vertices = arguments.strip_vertices.unwrap_or(tuning.strip_vertices);
-    tuning.blocks_per_invocation = arguments.blocks_per_invocation.unwrap_or(tuning.blocks_per_invocation);
+    tuning.tries_any_gpu = arguments.try_any_gpu;
     tuning.batch_pairs = arguments.batch_pairs.unwrap_or(tuning.batch_pairs);
     let kernel = builder.tuning(tuning).build()?;
 

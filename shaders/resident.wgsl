@@ -1,58 +1,121 @@
-// A workgroup keeps one pair in workgroup memory and runs the host's whole step budget on it.
+// A workgroup runs a whole program on one tile. Each invocation keeps its block in registers. The links are copied to
+// workgroup memory, beside one plane that holds Z and the left product in turn.
 
-override CELLS: u32 = 512;
+var<workgroup> cells: array<Quad, CELLS>;
+var<workgroup> link_words: array<vec4<u32>, SLOTS * SLOT_SIZE.x>;
+var<workgroup> link_reals: array<Quad, SLOTS * SLOT_SIZE.y>;
 
-var<workgroup> cells: array<vec4<f32>, CELLS>;
+var<private> planes: array<Block, 4>;
 
-fn load(at: u32) -> vec4<f32> {
+fn load(at: u32) -> Quad {
     return cells[at];
 }
 
-fn store(at: u32, value: vec4<f32>) {
+fn load_entry(at: u32, r: u32) -> real {
+    return cells[at][r];
+}
+
+fn store(at: u32, value: Quad) {
     cells[at] = value;
+}
+
+fn link_word(at: u32) -> vec4<u32> {
+    return link_words[at];
+}
+
+fn link_real(at: u32) -> Quad {
+    return link_reals[at];
+}
+
+fn keep(plane: u32, m: Block) {
+    planes[plane] = m;
+}
+
+fn kept(plane: u32) -> Block {
+    return planes[plane];
+}
+
+fn copy_links(strip: Strip, to: Place, lane: u32) {
+    for (var at = lane; at < strip.slots * SLOT_SIZE.x; at += LANES) {
+        link_words[to.x + at] = words[strip.links.x + at];
+    }
+    for (var at = lane; at < strip.slots * SLOT_SIZE.y; at += LANES) {
+        link_reals[to.y + at] = reals[strip.links.y + at];
+    }
 }
 
 @compute @workgroup_size(LANES)
 fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    // Read-only memory at the workgroup's own index: the same for every invocation, so the loop
-    // that holds the barriers is uniform.
-    let task = tasks[params.first_task + group.x];
-    let pair = open_pair(task, 0u);
-    let blocks = pair.a.quads * pair.b.quads;
+    // From read-only memory at the workgroup's own index, so the loops that hold the barriers are uniform.
+    var tile = open_tile(workgroups[params.first + group.x], 1u);
+    copy_links(tile.a, Place(), lane);
+    copy_links(tile.b, tile.a.slots * SLOT_SIZE, lane);
+    tile.a.links = Place();
+    tile.b.links = tile.a.slots * SLOT_SIZE;
+    read_edge_numbers();
 
-    var sum = vec3<f32>();
-    for (var block = lane; block < blocks; block += LANES) {
-        sum += start_block(pair, block);
+    let has_block = lane < block_count(tile);
+    let own = open_block(tile, select(0u, lane, has_block));
+    let left = open_left_block(tile, select(0u, lane, has_block));
+    let of_quad = quad_run(tile, lane);
+    let of_pair = pair_run(tile, lane);
+    let share = tile.shares_at + share_cell(tile, own);
+    if has_block {
+        t = similarity(own);
+        begin(tile, own);
     }
-    // The sum over the workgroup rides on the two barriers that the product needs anyway.
-    for (var step = 0u; step <= task.w; step++) {
-        let last = step == task.w;
-        var marker = 0.0;
-        if last {
-            marker = loops_run_to_the_end();
+    for (var step = 1u; step <= products(tile); step++) {
+        let turned = is_turned(tile, step);
+        if has_block {
+            publish(tile, own, iterate());
         }
-        let todo = select(blocks, 0u, last);
-        partial_sums[lane] = vec4(sum, marker);
-
-        // Z and the partial sums are whole; nobody still reads Y or the fan sums.
+        // Z and the links are whole, and nobody still reads the shares.
         workgroupBarrier();
-        sum_fans(lane);
-        for (var block = lane; block < todo; block += LANES) {
-            left_block(pair, block);
+        if !LAYERED {
+            var y = Block();
+            if has_block {
+                y = left_product(tile, left, turned);
+            }
+            // Nobody still reads Z.
+            workgroupBarrier();
+            if has_block {
+                store_left_product(tile, left, y);
+            }
+            workgroupBarrier();
         }
-
-        // Y and the fan sums are whole; nobody still reads the partial sums or another's block of Z.
-        workgroupBarrier();
-        if lane == 0u {
-            let total = sum_all();
-            record(task.z, step, total);
-            if last {
-                results[task.z] = total.w;
+        if has_block {
+            absorb(tile, own, step, right_product(tile, own, turned));
+            if SUMS_EACH_STEP {
+                store(share, shares[0]);
             }
         }
-        sum = vec3<f32>();
-        for (var block = lane; block < todo; block += LANES) {
-            sum += right_block(pair, block);
+        // The shares are whole, and nobody still reads the plane.
+        workgroupBarrier();
+        if SUMS_EACH_STEP {
+            sum_over_columns(tile, of_quad, tile.shares_at);
+            workgroupBarrier();
+            sum_over_rows(tile, of_pair, tile.shares_at, step, 0u);
+        }
+        if LANCZOS {
+            workgroupBarrier();
+            if has_block {
+                update(load(tile.shares_at + total_cell(tile, own)));
+            }
         }
     }
+    if has_block {
+        conclude(tile, own);
+    }
+    for (var round = 0u; round < ROUNDS; round++) {
+        // Nobody still reads the last sums.
+        workgroupBarrier();
+        if has_block {
+            store(share, shares[round]);
+        }
+        workgroupBarrier();
+        sum_over_columns(tile, of_quad, tile.shares_at);
+        workgroupBarrier();
+        sum_over_rows(tile, of_pair, tile.shares_at, tile.steps + 1u, round);
+    }
+    mark_done(lane);
 }

@@ -110,11 +110,13 @@ pub enum Caution {
     Underflow { lambda: f64, graph: GraphId },
     /// The GPU's results for these pairs failed the checks, and the CPU solved them again.
     RedoneOnCpu { pairs: u64 },
-    /// The GPU failed, and the CPU finished the run.
+    /// A GPU failed, and the other devices finished the run.
     GpuFailed { cause: String },
+    /// The job was long enough for a GPU, and the machine seems to have one, but it did not open.
+    GpuUnavailable { cause: String },
     /// The reference disagreed, and the work was redone on the CPU in f64.
     Mismatch { entries: u64 },
-    /// These pairs fit no binding of the GPU, and went to the CPU.
+    /// These pairs fit no binding of the GPU, or not the memory budget, and went to the CPU.
     TooLargeForGpu { pairs: u64 },
     /// Every pair of this route was too large for the reference's sample.
     Unverified { route: Route },
@@ -188,7 +190,10 @@ impl Caution {
                 crate::config::Device::Cpu,
                 " may be faster"
             ],
-            Self::GpuFailed { cause } => message!["the GPU failed ({cause}); the CPU finished the run"],
+            Self::GpuFailed { cause } => message!["a GPU failed ({cause}); the run was finished without it"],
+            Self::GpuUnavailable { cause } => {
+                message!["no GPU was used: {cause}. ", crate::config::Device::Cpu, " does not look for one"]
+            }
             Self::Mismatch { entries } => {
                 message!["the reference disagreed with {entries} entries; the run was redone on the CPU in f64"]
             }

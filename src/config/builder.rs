@@ -180,8 +180,14 @@ impl KernelBuilder {
 
     /// Uses this GPU instead of opening one. Under [`Device::Auto`] a software adapter stays unused.
     #[cfg(feature = "gpu")]
-    pub fn gpu(mut self, gpu: crate::gpu::Gpu) -> Self {
-        self.runtime.gpu = std::sync::Arc::new(Ok(gpu).into());
+    pub fn gpu(self, gpu: crate::gpu::Gpu) -> Self {
+        self.gpus([gpu])
+    }
+
+    /// Uses all these GPUs. Each takes work as fast as it finishes it.
+    #[cfg(feature = "gpu")]
+    pub fn gpus(mut self, gpus: impl IntoIterator<Item = crate::gpu::Gpu>) -> Self {
+        self.runtime.gpus = gpus.into_iter().collect();
         self
     }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::choices::{Device, Verify};
 use super::monitor::Monitor;
 use super::tuning::Tuning;
-use crate::memory::Budget;
 #[cfg(feature = "gpu")]
-use crate::{error::Result, gpu::Gpu};
+use crate::gpu::{self, Gpu, Opened};
+use crate::memory::Budget;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Runtime {
@@ -18,9 +18,9 @@ pub(crate) struct Runtime {
     pub monitor: Monitor,
     pub budget: Budget,
     pub tuning: Tuning,
-    /// Opened on first use and shared by everything that is fitted from one kernel.
+    /// Those that the caller has given. Without any, the process opens its own.
     #[cfg(feature = "gpu")]
-    pub gpu: Arc<std::sync::OnceLock<Result<Gpu>>>,
+    pub gpus: Vec<Gpu>,
 }
 
 impl Runtime {
@@ -31,17 +31,25 @@ impl Runtime {
             None => rayon::scope(|_| work()),
         }
     }
+}
 
-    /// The GPU, opened on first use. Under `auto`, a missing or software one is no error.
-    #[cfg(feature = "gpu")]
-    pub fn gpu(&self) -> Result<Option<&Gpu>> {
-        match self.device {
-            Device::Gpu => self.gpu.get_or_init(Gpu::open).as_ref().map(Some).map_err(Clone::clone),
-            Device::Auto => {
-                let opened = self.gpu.get_or_init(|| Gpu::open_where(|adapter| !adapter.software));
-                Ok(opened.as_ref().ok().filter(|gpu| !gpu.summary().software))
-            }
-            _ => Ok(None),
+#[cfg(feature = "gpu")]
+impl Runtime {
+    pub fn admits_software(&self) -> bool {
+        self.device == Device::Gpu || self.tuning.tries_any_gpu
+    }
+
+    /// The GPUs for a run, unless they have yet to be opened.
+    pub fn open_gpus(&self) -> Option<Opened> {
+        let admitted = self.gpus.iter().filter(|gpu| self.admits_software() || !gpu.summary().software);
+        match self.gpus.is_empty() {
+            true => gpu::already_open(self.admits_software()),
+            false => Some(Ok(admitted.cloned().collect())),
         }
+    }
+
+    /// The same, opening them if need be.
+    pub fn gpus(&self) -> Opened {
+        self.open_gpus().unwrap_or_else(|| gpu::open_for_process(self.admits_software()))
     }
 }

@@ -1,5 +1,7 @@
 //! Hooks for tests and benchmarks. They are hidden from the documentation and may change in any release.
 
+use std::time::Duration;
+
 use super::choices::Route;
 
 /// Overrides of the planner.
@@ -14,14 +16,16 @@ pub struct Tuning {
     pub strip_vertices: usize,
     /// Entries of an iterate above which threads work inside one pair.
     pub threaded_entries: usize,
-    /// Invocations in a workgroup: 32, 64, 128 or 256. By default it grows with the pair.
-    pub workgroup_size: Option<u32>,
-    /// Blocks of 4 × 4 entries that one invocation takes on the storage route.
-    pub blocks_per_invocation: u32,
-    /// Pairs in a GPU batch.
+    /// The most invocations in a workgroup of the smaller resident size.
+    pub workgroup_size: u32,
+    /// The most pairs in a GPU batch.
     pub batch_pairs: usize,
-    /// Keeps the CPU busy beside the GPU, as `auto` does, under `Device::Gpu` too.
+    /// Keeps the CPU busy beside the GPU under `Device::Gpu` too.
     pub cpu_beside_gpu: bool,
+    /// Has `Device::Auto` try a GPU however short the job is, and a software adapter too.
+    pub tries_any_gpu: bool,
+    /// A GPU that gives no answer for this long is given up.
+    pub patience: Duration,
     /// Compiles the shaders with bounded loops and zeroed workgroup memory, which are slow on hardware.
     pub shader_safeguards: bool,
     /// Lists in the report the work that the cost estimates count.
@@ -39,10 +43,14 @@ impl Default for Tuning {
             strip_vertices: 256,
             // A step then takes milliseconds, beside which sharing it among threads costs nothing.
             threaded_entries: 1 << 22,
-            workgroup_size: None,
-            blocks_per_invocation: 4,
-            batch_pairs: 1 << 16,
+            // Strips of 64 vertices hold two or three molecules, and so can be filled well.
+            workgroup_size: 256,
+            // Their results, a few megabytes, are still in the cache when the host checks them.
+            batch_pairs: 1 << 18,
             cpu_beside_gpu: false,
+            tries_any_gpu: false,
+            // Submissions take milliseconds, but a driver may compile for many seconds.
+            patience: Duration::from_secs(60),
             shader_safeguards: false,
             count_work: false,
             fault: None,
@@ -73,8 +81,12 @@ pub enum Fault {
     WrongBatch,
     /// One pair comes back as NaN.
     NotANumber,
-    /// The batch is not dispatched, and its buffer comes back as it went.
+    /// The shaders return at once, as a killed dispatch seems to.
     Unfinished,
+    /// The driver panics, as wgpu does when a device is lost.
+    Panic,
+    /// The driver never answers.
+    Hang,
     /// A buffer cannot be allocated.
     OutOfMemory,
 }

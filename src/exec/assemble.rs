@@ -6,8 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use ndarray::ArrayViewMut3;
 use rayon::prelude::*;
 
-use super::queue::Task;
-use super::schedule;
+use super::queue::{Grid, Task};
 use super::stats::RunStats;
 use crate::context::Context;
 use crate::error::Result;
@@ -28,10 +27,11 @@ pub(super) fn solve_into(
     mut values: ArrayViewMut3<'_, f64>,
 ) -> Result<RunStats> {
     let ((_, height, width), sides) = (values.dim(), plan.sides);
+    let grid = Grid { sides: [&sides.rows.graphs, &sides.columns.graphs], is_mirrored: sides.is_mirrored() };
     let values = values.as_slice_mut().expect("results are in standard layout");
     let rows: Vec<_> = values.chunks_mut(width).map(Mutex::new).collect();
     let sink = |task: &Task, entries: &[f64]| {
-        let (positions, columns) = task.positions(sides);
+        let (positions, columns) = grid.positions(task);
         for (index, entries) in entries.chunks(columns.len()).enumerate() {
             let (lambda, position) = (index / positions.len(), positions.start + index % positions.len());
             let row = &rows[lambda * height + task.listed.unwrap_or(sides.rows.graphs.firsts[position])];
@@ -39,13 +39,11 @@ pub(super) fn solve_into(
             row.lock().unwrap_or_else(PoisonError::into_inner)[first..][..entries.len()].copy_from_slice(entries);
         }
     };
-    let mut stats = schedule::run(context, plan, sets, &sink)?;
+    let mut stats = super::values::run(context, plan, grid, sets, &sink)?;
     drop(rows);
     if !sides.listed {
         let began = std::time::Instant::now();
-        values
-            .par_chunks_mut(height * width)
-            .for_each(|matrix| unsort([&sides.rows.graphs, &sides.columns.graphs], sides.is_mirrored(), matrix, width));
+        values.par_chunks_mut(height * width).for_each(|matrix| unsort(grid.sides, grid.is_mirrored, matrix, width));
         stats.assembly_seconds = began.elapsed().as_secs_f64();
     }
     Ok(stats)

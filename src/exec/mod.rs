@@ -7,7 +7,7 @@ mod cores;
 mod derive;
 mod entry;
 #[cfg(feature = "gpu")]
-mod gpu_scheduler;
+mod gpu;
 mod level;
 pub(crate) mod product;
 mod queue;
@@ -15,7 +15,8 @@ mod request;
 mod schedule;
 mod selection;
 mod stats;
-mod thread_state;
+mod values;
+mod worker;
 
 pub(crate) use cautions::unused_data;
 pub(crate) use derive::{alignment, by_vertex, gradient, weighted_gradient};

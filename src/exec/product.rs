@@ -82,7 +82,7 @@ pub(crate) fn apply(context: Context<'_>, batch: &[Operands<'_>]) -> Result<Vec<
     let context = Context { preparer: &preparer, ..context };
     let on_gpu = match context.runtime.device {
         #[cfg(feature = "gpu")]
-        Device::Gpu => on_gpu(context, pairs.iter().map(|(a, b, _)| (a.graph(), b.graph())).unzip(), &mut matrices)?,
+        Device::Gpu => on_gpu(context, &pairs, &mut matrices)?,
         _ => vec![false; pairs.len()],
     };
     let finish = |packed: &mut Packed, (((a, b, size), mut z), on_gpu): ((SortedPair, Array2<f64>), bool)| {
@@ -109,22 +109,35 @@ fn on_reference(context: Context<'_>, index: usize, (a, b, x): &Operands<'_>) ->
 
 /// Applies the product on the GPU, and says to which matrices: some may be too large for it.
 #[cfg(feature = "gpu")]
-fn on_gpu(
-    context: Context<'_>,
-    (rows, columns): (Vec<&UniqueGraph>, Vec<&UniqueGraph>),
-    matrices: &mut [Array2<f64>],
-) -> Result<Vec<bool>> {
-    use crate::routes::gpu::{Session, Upload, holds_features};
+fn on_gpu(context: Context<'_>, pairs: &[SortedPair], matrices: &mut [Array2<f64>]) -> Result<Vec<bool>> {
+    use crate::gpu::Running;
+    use crate::routes::gpu::{Batch, Program, Purpose, Results, holds_fields};
 
-    let holds = context.similarity().fits_shaders()
-        && rows.iter().chain(&columns).all(|graph| holds_features(context.similarity(), graph));
-    let Some(gpu) = context.runtime.gpu()?.filter(|_| holds) else { return Ok(vec![false; matrices.len()]) };
-    let mut runtime = context.runtime.clone();
-    runtime.tuning.route = Some(crate::config::Route::GpuStorage);
-    let context = Context { runtime: &runtime, ..context };
-    let mut apply = || {
-        let (rows, columns) = (Upload::new(gpu, context, &rows)?, Upload::new(gpu, context, &columns)?);
-        Session::new(gpu, context, &rows, &columns)?.apply(matrices)
-    };
-    apply().map_err(Error::NoGpu)
+    // Tens of milliseconds on a laptop's GPU.
+    const BATCH_WORK: f64 = (1u64 << 30) as f64;
+    let (gpu, program) =
+        (context.runtime.gpus()?.swap_remove(0), Program { precision: Precision::Single, purpose: Purpose::Apply });
+    let (mut done, mut left) = (vec![false; pairs.len()], pairs.iter().enumerate().peekable());
+    while left.peek().is_some() {
+        let (mut batch, mut jobs) = (Batch::new(context, &gpu.limits, BATCH_WORK), Vec::new());
+        while let Some((index, (a, b, _))) = left.next_if(|_| !batch.is_full()) {
+            let pair = Pairs { rows: &a.block, columns: &b.block };
+            if holds_fields(context.similarity(), pair, program.precision) {
+                jobs.extend(batch.add(pair, program, Some(matrices[index].view())).map(|placed| (index, placed)));
+            }
+        }
+        let (launches, _held) = batch.into_launches();
+        let running = Running::start(&gpu, launches, || ());
+        while !running.is_finished() {
+            context.runtime.monitor.check()?;
+            std::thread::sleep(Running::NAP);
+        }
+        let returned = running.join().map_err(Error::NoGpu)?;
+        for (index, placed) in &jobs {
+            Results { placed, bytes: &returned.results[placed.launch], distortion: (0, 1.0) }
+                .read_product(&mut matrices[*index]);
+            done[*index] = true;
+        }
+    }
+    Ok(done)
 }

@@ -27,7 +27,7 @@ pub(crate) fn answer_into(
     context.runtime.monitor.check()?;
     #[cfg(feature = "gpu")]
     if context.runtime.device == crate::config::Device::Gpu {
-        context.runtime.gpu()?;
+        context.runtime.gpus()?;
     }
     request.sides().iter().try_for_each(|side| self_kernel::require(context, side.set, side.graphs))?;
     refuse_overflow(context, request)?;

@@ -1,36 +1,44 @@
-//! Has the pool's threads work through a plan.
+//! Has the pool's threads, and any GPUs, work through a queue.
 
 use rayon::prelude::*;
 
-use super::queue::{Queue, Sink};
+use super::queue::Queue;
 use super::stats::RunStats;
-use super::thread_state::ThreadState;
-use crate::context::Context;
+use super::worker::Worker;
 use crate::error::Result;
-use crate::plan::Plan;
-use crate::prepare::GraphSet;
+use crate::plan::GpuUse;
 
-/// Solves every pair of the plan.
-pub(super) fn run(context: Context<'_>, plan: &Plan<'_>, sets: [&GraphSet; 2], sink: Sink<'_>) -> Result<RunStats> {
-    let queue = Queue::new(context, plan, sets, sink);
-    #[cfg(feature = "gpu")]
-    let gpu = super::gpu_scheduler::GpuScheduler::new(&queue)?;
-    let work = |_thread: usize| {
-        let mut state = ThreadState::new(&queue);
-        #[cfg(feature = "gpu")]
-        let outcome = gpu.work(&mut state, _thread);
-        #[cfg(not(feature = "gpu"))]
-        let outcome = state.work_while(|| true);
-        outcome.inspect_err(|_| queue.abandon()).map(|()| (state.stats, state.postponed))
+/// Returns each thread's worker, and what is to be said of the GPUs.
+pub(super) fn run<W: Worker>(
+    queue: &Queue<'_>,
+    gpus: GpuUse,
+    new: impl Fn() -> W + Sync,
+) -> Result<(Vec<W>, RunStats)> {
+    let on_threads = |work: &(dyn Fn(&mut W) -> Result<()> + Sync)| {
+        let share = |_| {
+            let mut worker = new();
+            work(&mut worker).inspect_err(|_| queue.abandon()).map(|()| worker)
+        };
+        let threads = rayon::current_num_threads().min(queue.tasks.len());
+        (0..threads).into_par_iter().with_max_len(1).map(share).collect::<Result<Vec<W>>>()
     };
-    let threads = rayon::current_num_threads().min(queue.len());
-    let shares = (0..threads).into_par_iter().with_max_len(1).map(work).collect::<Result<Vec<_>>>()?;
-    let mut last = ThreadState::new(&queue);
-    for (stats, postponed) in shares {
-        last.stats.merge(stats);
-        postponed.iter().try_for_each(|task| last.solve(task, true))?;
+    match gpus {
+        GpuUse::Never => {
+            let work = |worker: &mut W| {
+                while queue.goes_on()?
+                    && let Some(task) = queue.take()
+                {
+                    worker.solve(task)?;
+                }
+                Ok(())
+            };
+            Ok((on_threads(&work)?, RunStats::default()))
+        }
+        #[cfg(feature = "gpu")]
+        gpus => {
+            let scheduler = super::gpu::Scheduler::new(queue, gpus);
+            let (workers, stats) = (on_threads(&|worker| scheduler.work(worker)), scheduler.finish());
+            Ok((workers?, stats))
+        }
     }
-    #[cfg(feature = "gpu")]
-    gpu.report(&mut last.stats);
-    Ok(last.stats)
 }

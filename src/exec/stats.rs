@@ -22,7 +22,8 @@ pub(crate) struct RunStats {
     pub(super) verified: u64,
     pub(super) gpu_host_seconds: f64,
     pub(super) assembly_seconds: f64,
-    pub(super) gpu: Option<String>,
+    /// The names of those that solved any pair.
+    pub(super) gpus: Vec<String>,
     pub(super) work: BTreeMap<Work, f64>,
     pub cautions: Vec<Caution>,
 }
@@ -52,7 +53,9 @@ impl RunStats {
         self.verified += other.verified;
         self.gpu_host_seconds += other.gpu_host_seconds;
         self.assembly_seconds += other.assembly_seconds;
-        self.gpu = self.gpu.take().or(other.gpu);
+        if other.gpus.len() > self.gpus.len() {
+            self.gpus = other.gpus;
+        }
         for caution in other.cautions {
             // Each tile of a run may notice the same thing.
             if !self.cautions.iter().any(|known| known.is_like(&caution)) {
@@ -84,10 +87,10 @@ impl RunStats {
         };
         let on_gpu = |used: &RouteUse| matches!(used.route, Route::GpuResident | Route::GpuStorage);
         Report {
-            device: match &self.gpu {
-                Some(gpu) if routes.iter().all(on_gpu) => format!("gpu ({gpu})"),
-                Some(gpu) if routes.iter().any(on_gpu) => format!("gpu ({gpu}) and {cpu}"),
-                _ => cpu,
+            device: match self.gpus.join(", ") {
+                _ if !routes.iter().any(on_gpu) => cpu,
+                gpus if routes.iter().all(on_gpu) => format!("gpu ({gpus})"),
+                gpus => format!("gpu ({gpus}) and {cpu}"),
             },
             settings,
             pairs: self.pairs(),

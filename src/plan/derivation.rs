@@ -9,7 +9,8 @@ use crate::context::Context;
 use crate::error::{Error, GraphId, Result};
 use crate::limits::MAX_STEPS;
 use crate::prepare::{Form, GraphSet, Precision, UniqueGraph};
-use crate::routes::{GraphBlock, Pairs, SortedGraphs, Summation};
+use crate::routes::{GraphBlock, Pairs, SortedGraphs, Summation, packed};
+use crate::series::Recurrence;
 
 /// A derivative may be off by this many times the tolerance…
 pub(crate) const DERIVATIVE_ROOM: f64 = 100.0;
@@ -92,20 +93,22 @@ pub(crate) fn admit_derivatives(context: Context<'_>, graph: &UniqueGraph, id: i
 pub(crate) fn derivative_blocks(context: Context<'_>, set: &GraphSet, parts: &[usize], listed: bool) -> SortedGraphs {
     let kind = |graph: &UniqueGraph| (graph.operator().form, fits_f32(context, graph));
     let mut graphs = SortedGraphs::new(set, parts, |graph| (kind(graph), graph.radius.root.to_bits()));
-    let room = if listed || is_for_reference(context) {
-        -1.0
-    } else {
-        STRIP_SHARE * context.runtime.tuning.strip_vertices as f64
-    };
-    graphs.cut(|rest| {
-        let mut filled = 0.0;
-        let fits = |graph: &UniqueGraph, filled: &mut f64| {
-            *filled += graph.len().max(1) as f64;
-            *filled <= room && kind(graph) == kind(&rest[0])
-        };
-        rest.iter().take_while(|graph| fits(graph, &mut filled)).count()
-    });
+    let room = STRIP_SHARE * context.runtime.tuning.strip_vertices as f64;
+    let most_graphs = if listed || is_for_reference(context) { 1 } else { usize::MAX };
+    graphs.cut(kind, |graph| graph.len().max(1) as f64 / room, most_graphs);
     graphs
+}
+
+/// Estimated nanoseconds of one core for all pairs of two sides, as if each were like that of their median graphs.
+pub(crate) fn derivative_time(context: Context<'_>, sides: [&SortedGraphs; 2], is_mirrored: bool) -> f64 {
+    let [rows, columns] = &sides.map(|side| GraphBlock::of(side.all.graphs.get(side.all.len() / 2).cloned()));
+    let all = Pairs { rows: &sides[0].all, columns: &sides[1].all };
+    Derivation::choose(context, Pairs { rows, columns }, false).map_or(0.0, |way| {
+        // Finding the derivatives from the walks takes about as long as summing those.
+        let cost =
+            packed::estimate(context.similarity(), all, 2 * way.summation.steps(), (way.precision, Recurrence::Powers));
+        cost.time() * if is_mirrored { 0.5 } else { 1.0 }
+    })
 }
 
 impl Derivation {

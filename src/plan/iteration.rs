@@ -13,7 +13,7 @@ const MAX_SINGLE_MIN_LENGTH: usize = 4;
 /// …or whose terms grow past e to this power, where late moments count that may have underflowed.
 const MAX_SINGLE_GROWTH: f64 = 12.0;
 /// The share of the tolerance that f32's rounding may be expected to take. Truncation has the rest.
-const ROUNDING_SHARE: f64 = 0.6;
+pub(super) const ROUNDING_SHARE: f64 = 0.6;
 /// Past this λρ, moments no longer determine CG's coefficients well, and Lanczos's recurrence takes over.
 const MOMENTS_LIMIT: f64 = 0.65;
 /// Past these λρ it also takes far fewer steps than the plain series: for p ≠ q, and for the exponential.
@@ -43,7 +43,7 @@ pub(crate) fn rounding(context: Context<'_>, pairs: Pairs<'_>, precision: Precis
     let similarity = context.similarity();
     let of_vertices = match similarity.feature_kernel() {
         Some(FeatureKernel::Linear) => 1.0,
-        Some(FeatureKernel::Gaussian(_)) => 1.5,
+        Some(FeatureKernel::Gaussian) => 1.5,
         // Any other is evaluated in f64 and rounded once, as a mask of the band is, but is seldom exact.
         None => 0.3 * f64::from(similarity.vertex_kernel.is_some()),
     };
@@ -61,6 +61,20 @@ pub(super) fn stays_in_f32(series: &SeriesSpec, s: f64) -> bool {
 pub(crate) fn lanczos_applies(context: Context<'_>, form: Form) -> bool {
     let geometric = context.series.kind == Series::Geometric;
     context.series.is_quadrature() && (form == Form::Symmetric || geometric && form == Form::UnequalEnds)
+}
+
+/// How exact the scalars are that a route gives all at once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Given {
+    pub precision: Precision,
+    /// Beyond what [`rounding`] expects.
+    pub more_rounding: f64,
+    /// Whether the walks of length 0 are to be taken from them.
+    pub has_length_0: bool,
+}
+
+impl Given {
+    pub const IN_F32: Self = Self { precision: Precision::Single, more_rounding: 0.0, has_length_0: false };
 }
 
 /// What some pairs need.

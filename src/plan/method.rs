@@ -75,7 +75,7 @@ impl Method {
         Self::packed_or_sparse(context, pair, RADIUS_STEPS, false, recurrence)
     }
 
-    /// For the routes that have nothing but powers in f32, if the pairs can take those.
+    /// Powers in f32, which is all that words have, if the pairs can take those.
     pub fn in_f32(context: Context<'_>, pairs: Pairs<'_>, route: Route) -> Option<Self> {
         let Iteration { steps, fits_f32, .. } = Iteration::of(context, pairs);
         fits_f32.then_some(Self {

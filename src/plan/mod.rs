@@ -2,17 +2,25 @@
 
 mod admit;
 mod derivation;
+mod devices;
 mod iteration;
+#[cfg(feature = "gpu")]
+mod learnt_steps;
 mod method;
+#[cfg(feature = "gpu")]
+mod program;
 mod request;
 mod side;
 mod words;
 
 pub(crate) use admit::{admit, expect_pair_size};
-pub(crate) use derivation::{DERIVATIVE_ROOM, Derivation, admit_derivatives, derivative_blocks};
-pub(crate) use iteration::{MAX_SINGLE_STEPS, lanczos_applies, rounding};
+pub(crate) use derivation::{DERIVATIVE_ROOM, Derivation, admit_derivatives, derivative_blocks, derivative_time};
+pub(crate) use devices::GpuUse;
+#[cfg(feature = "gpu")]
+pub(crate) use devices::postpone_gpu_trial;
+pub(crate) use iteration::{Given, MAX_SINGLE_STEPS, lanczos_applies, rounding};
 pub(crate) use method::Method;
 #[cfg(feature = "gpu")]
-pub(crate) use request::GpuUse;
+pub(crate) use program::{next_program, slopes_program, values_program};
 pub(crate) use request::{ClosedForm, Plan, Sides};
 pub(crate) use side::{Side, SideCache};

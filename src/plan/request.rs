@@ -1,4 +1,4 @@
-//! The plan for one request: the routes that serve it as a whole, and the devices.
+//! The plan for one request: the routes that serve it as a whole.
 
 use std::borrow::Cow;
 
@@ -31,12 +31,6 @@ impl<'a> Sides<'a> {
     /// A block of rows against a block of columns.
     pub fn pairs(&self, row: usize, column: usize) -> Pairs<'a> {
         Pairs { rows: &self.rows.graphs.blocks[row], columns: &self.columns.graphs.blocks[column] }
-    }
-
-    /// The distinct pairs among those.
-    pub fn count_in(&self, row: usize, column: usize) -> u64 {
-        let pairs = self.pairs(row, column);
-        (if self.is_mirrored() && row == column { (pairs.len() + pairs.rows.len()) / 2 } else { pairs.len() }) as u64
     }
 
     /// The distinct pairs in all.
@@ -120,16 +114,6 @@ const CLOSED_FORM_MARGIN: f64 = 4.0;
 /// Nanoseconds that are not worth weighing.
 const MOMENT: f64 = 1e6;
 
-/// When a GPU joins a request.
-#[cfg(feature = "gpu")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum GpuUse {
-    Never,
-    FromTheStart,
-    /// One thread opens it while the others begin without it.
-    OnceOpen,
-}
-
 pub(crate) struct Plan<'a> {
     pub sides: Sides<'a>,
     /// Whether all must be done on the CPU in f64, by pair solves.
@@ -138,6 +122,8 @@ pub(crate) struct Plan<'a> {
     pub words: Option<WordTables<'a>>,
     /// Estimated nanoseconds of one core.
     pub time: f64,
+    #[cfg(feature = "gpu")]
+    pub learnt_steps: super::learnt_steps::LearntSteps,
 }
 
 impl<'a> Plan<'a> {
@@ -151,12 +137,20 @@ impl<'a> Plan<'a> {
         let words = sides.columns.words.as_ref().filter(|_| !force_f64);
         let words = words.and_then(|plan| plan.tables(context, both, sides.count() as f64, by_pairs));
         let whole = closed_form.as_ref().map(|closed| closed.cost).or(words.as_ref().map(|words| words.cost));
-        Ok(Self { sides, force_f64, closed_form, words, time: whole.map_or(by_pairs, |cost| cost.time()) })
+        Ok(Self {
+            sides,
+            force_f64,
+            closed_form,
+            words,
+            time: whole.map_or(by_pairs, |cost| cost.time()),
+            #[cfg(feature = "gpu")]
+            learnt_steps: Default::default(),
+        })
     }
 
     /// Whether the closed form serves a block of rows against a block of columns.
-    pub fn has_closed_form(&self, row: usize, column: usize) -> bool {
-        let (a, b) = self.sides.pairs(row, column).get(0);
+    pub fn has_closed_form(&self, pairs: Pairs<'_>) -> bool {
+        let (a, b) = pairs.get(0);
         self.closed_form.is_some() && a.has_closed_form() && b.has_closed_form()
     }
 
@@ -166,42 +160,5 @@ impl<'a> Plan<'a> {
             (self.sides.pairs(row, column), self.words.as_ref().and_then(|words| words.of(row, column)));
         let by_words = has_words.and_then(|_| Method::in_f32(context, pairs, Route::Words));
         by_words.unwrap_or_else(|| Method::choose(context, pairs, self.force_f64))
-    }
-}
-
-#[cfg(feature = "gpu")]
-impl Plan<'_> {
-    pub fn gpu_use(&self, context: Context<'_>) -> GpuUse {
-        use crate::config::Device;
-        use crate::routes::costs::{WORTH_OPENING_GPU, WORTH_USING_GPU};
-
-        let runtime = context.runtime;
-        let is_open = runtime.gpu.get().is_some();
-        let repays =
-            self.time / rayon::current_num_threads() as f64 > if is_open { WORTH_USING_GPU } else { WORTH_OPENING_GPU };
-        let is_for_cpu = self.force_f64
-            || !context.similarity().fits_shaders()
-            || super::method::prescribed_route(context).is_some()
-            || matches!(runtime.tuning.route, Some(Route::Packed | Route::Sparse | Route::Words));
-        match runtime.device {
-            Device::Gpu if !is_for_cpu => GpuUse::FromTheStart,
-            Device::Auto if !is_for_cpu && repays => {
-                if is_open {
-                    GpuUse::FromTheStart
-                } else {
-                    GpuUse::OnceOpen
-                }
-            }
-            _ => GpuUse::Never,
-        }
-    }
-
-    /// The way for a block of rows against a block of columns on the GPU, unless they are for the CPU.
-    pub fn gpu_method(&self, context: Context<'_>, row: usize, column: usize) -> Option<Method> {
-        let (pairs, similarity) = (self.sides.pairs(row, column), context.similarity());
-        let mut graphs = pairs.rows.graphs.iter().chain(&pairs.columns.graphs);
-        let holds =
-            similarity.centre.is_empty() || graphs.all(|graph| crate::routes::gpu::holds_features(similarity, graph));
-        Method::in_f32(context, pairs, Route::GpuResident).filter(|_| holds && !self.has_closed_form(row, column))
     }
 }

@@ -1,6 +1,6 @@
 //! Sorts one side of a request so that graphs which are packed together converge alike, and cuts it into blocks.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use ndarray::Array2;
 
@@ -24,8 +24,6 @@ pub(crate) struct Side {
     pub(super) terms: Vec<usize>,
     pub(super) vectors: OnceLock<Vec<Array2<f64>>>,
     pub(super) words: Option<WordPlan>,
-    #[cfg(feature = "gpu")]
-    pub upload: OnceLock<Result<crate::routes::gpu::Upload, crate::gpu::GpuFault>>,
 }
 
 /// The sides for one selection of graphs, by level of cores.
@@ -96,22 +94,7 @@ impl Side {
             (_, Precision::Single) => graph.len() as f64 / strip,
         };
         let most_graphs = if listed || prescribed_route(context).is_some() { 1 } else { words::MOST_GRAPHS };
-        graphs.cut(|rest| {
-            let (kind, mut filled) = (Kind::of(context, &rest[0]), 0.0);
-            let fits = |graph: &&Arc<UniqueGraph>| {
-                filled += share_of_block(graph);
-                filled <= 1.0 && Kind::of(context, graph) == kind
-            };
-            rest.iter().take(most_graphs).take_while(fits).count()
-        });
-        Self {
-            graphs,
-            typical,
-            terms,
-            vectors: OnceLock::new(),
-            words,
-            #[cfg(feature = "gpu")]
-            upload: OnceLock::new(),
-        }
+        graphs.cut(|graph| Kind::of(context, graph), share_of_block, most_graphs);
+        Self { graphs, typical, terms, vectors: OnceLock::new(), words }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) type Row = [f64; WIDEST];
 
 /// `at` are dimensions of the [`FieldColumns`].
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Number(f64),
     Delta {
         at: usize,
@@ -36,24 +36,24 @@ pub(super) enum Node {
     Sum(Vec<usize>),
 }
 
-/// A kernel that is one factor on real features, and so has a form of its own in the shaders.
+/// A kernel that is one factor on real features, which the packed route evaluates in its working precision.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum FeatureKernel {
     Linear,
     /// exp(−γ‖x − y‖²). The features stay as given: scaling them first would round away their differences.
-    Gaussian(f64),
+    Gaussian,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FieldKernel {
     /// The last is the whole expression.
-    pub(super) nodes: Vec<Node>,
+    pub nodes: Vec<Node>,
     /// The nodes that have a written number, in the order written.
-    pub(super) parameters: Vec<usize>,
+    pub parameters: Vec<usize>,
     /// Values for each vertex or edge.
     pub dimensions: usize,
     /// For each field of lists, the dimension that names its list.
-    pub(super) lists: Vec<usize>,
+    pub lists: Vec<usize>,
     /// Unless every vertex matches itself by 1, the dimension whose factor brings its graph's values to at most 1.
     pub factor_at: Option<usize>,
 }
@@ -124,6 +124,12 @@ fn zip_into(out: &mut [f64], other: &[f64], combine: impl Fn(f64, f64) -> f64) {
 }
 
 impl FieldKernel {
+    /// 1 for equal values in a single dimension, and 0 for others.
+    #[cfg(feature = "gpu")]
+    pub fn hard_delta() -> Self {
+        Self { nodes: vec![Node::Delta { at: 0, mismatch: 0.0 }], dimensions: 1, ..Self::default() }
+    }
+
     pub fn parameter_count(&self) -> usize {
         self.parameters.len()
     }
@@ -131,7 +137,7 @@ impl FieldKernel {
     pub fn as_feature_kernel(&self) -> Option<FeatureKernel> {
         match self.nodes[..] {
             [Node::Linear { .. }] => Some(FeatureKernel::Linear),
-            [Node::Rbf { gamma, .. }] => Some(FeatureKernel::Gaussian(gamma)),
+            [Node::Rbf { .. }] => Some(FeatureKernel::Gaussian),
             _ => None,
         }
     }

@@ -20,7 +20,11 @@ mod unique;
 
 pub(crate) use cells::Cells;
 pub(crate) use class::Class;
+#[cfg(feature = "gpu")]
+pub(crate) use field_columns::Lists;
 pub(crate) use field_columns::{CHUNK, FieldColumns};
+#[cfg(feature = "gpu")]
+pub(crate) use field_kernel::Node;
 pub(crate) use field_kernel::{Against, Evaluation, FeatureKernel, FieldKernel, Row, WIDEST};
 pub(crate) use field_view::{FieldView, Owner};
 pub(crate) use lump::sort;

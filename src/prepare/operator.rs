@@ -105,6 +105,15 @@ impl GraphOperator {
         (&self.layer_features[layer * dimensions..][..dimensions], &self.lists)
     }
 
+    /// A vertex's row in the table of starts (0) or of stops (1), if it has one. With it come the factors that turn the
+    /// walks at the vertex, and the other graph's walks of length 0, into derivatives by that row.
+    pub fn tabled_end(&self, v: usize, end: usize) -> Option<(u16, [f64; 2])> {
+        let tabled = self.tabled.as_ref().filter(|tabled| tabled.rows[v][end] != TabledEnds::NO_ROW)?;
+        let factors =
+            if end == 0 { [tabled.counts[v], tabled.counts[v] * self.stop[v]] } else { [self.mass[v], self.start[v]] };
+        Some((tabled.rows[v][end], factors.map(|factor| factor / tabled.sizes[end])))
+    }
+
     /// The same with every link turned round.
     pub fn transposed(&self) -> Self {
         let mut turned: Vec<(u32, Link)> =

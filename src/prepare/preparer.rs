@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use super::attribute::Simple;
 use super::ends::ends;
-use super::field_kernel::FeatureKernel;
 use super::field_reader::{FieldReader, Read};
 use super::field_view::Owner;
 use super::links::link;
@@ -48,7 +47,6 @@ impl Preparer {
                 has_groups: vertices.as_ref().is_some_and(FieldReader::has_groups),
                 vertex_kernel: vertices.as_ref().and_then(|reader| reader.kernel.clone()),
                 edge_kernel: edges.as_ref().and_then(|reader| reader.kernel.clone()),
-                centre: Vec::new(),
                 per_visit: spec.is_per_visit(),
                 has_layers: edges.is_some(),
             },
@@ -62,11 +60,6 @@ impl Preparer {
             edges,
             first_group: 0,
         };
-        let is_gaussian = matches!(preparer.similarity.feature_kernel(), Some(FeatureKernel::Gaussian(_)));
-        if let Some(first) = filled().take_while(|_| is_gaussian).find_map(|graph| preparer.vertices(spec, graph).ok())
-        {
-            preparer.similarity.centre = first.0.features_of(0, preparer.similarity.dimensions()).to_vec();
-        }
         if spec.attribute == Attribute::Label || preparer.similarity.has_groups {
             let mut counts = FxHashMap::<u64, usize>::default();
             let sample = filled().take(GROUP_SAMPLE).filter_map(|graph| preparer.vertices(spec, graph).ok());

@@ -22,8 +22,6 @@ pub(crate) struct Similarity {
     /// What is left of the two expressions once the keys and the layers have taken their hard factors.
     pub vertex_kernel: Option<FieldKernel>,
     pub edge_kernel: Option<FieldKernel>,
-    /// One fitted vertex's features under a Gaussian. A device with too few digits measures all others from there.
-    pub centre: Vec<f64>,
     pub per_visit: bool,
     /// Whether links lie in layers, as under any edge expression.
     pub has_layers: bool,
@@ -62,15 +60,9 @@ impl Similarity {
         self.vertex_kernel.as_ref().map_or(0, |kernel| kernel.dimensions)
     }
 
-    /// The vertex kernel, if it is one of those that the shaders have.
+    /// The vertex kernel, if it is one factor on real features.
     pub fn feature_kernel(&self) -> Option<FeatureKernel> {
         self.vertex_kernel.as_ref()?.as_feature_kernel()
-    }
-
-    /// Whether the shaders can evaluate both expressions.
-    #[cfg(feature = "gpu")]
-    pub fn fits_shaders(&self) -> bool {
-        self.edge_kernel.is_none() && self.vertex_kernel.is_some() == self.feature_kernel().is_some()
     }
 
     /// The factor that a walk picks up at each inner vertex.

@@ -35,6 +35,8 @@ pub(crate) struct GraphBlock {
     link_index: OnceLock<LinkIndex>,
     /// For derivatives. A block serves those at one λ only.
     adjoint_strips: ByPrecision<Box<AdjointStrip<f32>>, Box<AdjointStrip<f64>>>,
+    #[cfg(feature = "gpu")]
+    pub(super) for_gpu: super::gpu::StripCache,
 }
 
 impl GraphBlock {

@@ -67,7 +67,10 @@ kinds_of_work! {
 /// compiling the shaders take.
 #[cfg(feature = "gpu")]
 pub(crate) const WORTH_OPENING_GPU: f64 = 8e8;
-/// The same for a GPU that is open already, where a round trip is all there is to repay.
+/// The same on one core: ten times what loading, compiling and a trial take from it, which a weak GPU never repays.
+#[cfg(feature = "gpu")]
+pub(crate) const WORTH_TRYING_GPU: f64 = 8e9;
+/// On all threads, for a GPU that has proved fast, where a round trip is all there is to repay.
 #[cfg(feature = "gpu")]
 pub(crate) const WORTH_USING_GPU: f64 = 5e6;
 

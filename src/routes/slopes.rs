@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::block::Pairs;
 use crate::config::KernelSpec;
+use crate::context::Context;
 use crate::expression::Expression;
 use crate::prepare::UniqueGraph;
 
@@ -33,6 +34,11 @@ impl ParameterPlaces {
 
     pub fn count(&self) -> usize {
         self.ends[1].end
+    }
+
+    /// The parameters that the rows of the table of starts (0) or of stops (1) are. Q is a stop weight, and comes first.
+    pub fn of_table(&self, spec: &KernelSpec, end: usize) -> Range<usize> {
+        if end == 1 && spec.marginalized.is_some() { 0..1 } else { self.ends[end].clone() }
     }
 }
 
@@ -81,5 +87,47 @@ impl Summation {
     pub fn steps(self) -> usize {
         let (Self::Solve { steps, .. } | Self::Terms { steps }) = self;
         steps
+    }
+}
+
+/// The weights of Chebyshev's iteration on ±`interval`, from its second iterate on.
+pub(super) fn chebyshev_weights(interval: f64) -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(2.0), move |weight| Some(1.0 / (1.0 - interval * interval * weight / 4.0))).skip(1)
+}
+
+/// What turns λ times the derivative by λ into that by the first parameter. Under Q, λ = (1 − Q)².
+pub(super) fn factor_of_lambda(context: Context<'_>) -> f64 {
+    context.spec.marginalized.map_or(1.0, |stop| 2.0 * (stop - 1.0)) / context.series.lambdas[0]
+}
+
+/// Adds what the routes leave out: the walks of length 0 where they compare no vertices, and the pairs' scales.
+pub(super) fn complete_slopes(context: Context<'_>, pairs: Pairs<'_>, wanted: &Wanted, mut slopes: &mut [f64]) {
+    let length_0 = if context.spec.is_per_visit() { 0.0 } else { context.series.weight(0) };
+    // The derivatives of a graph's own factor in that term, or none if they are all 0.
+    let of_graph = |graph: &UniqueGraph| match (wanted, graph.operator()) {
+        _ if length_0 == 0.0 => Vec::new(),
+        (Wanted::Starts, operator) => operator.stop.clone(),
+        (Wanted::Parameters(places), operator) => {
+            let mut own = vec![0.0; operator.tabled.as_ref().map_or(0, |_| places.count())];
+            for (end, table) in [0, 1].map(|end| (end, places.of_table(context.spec, end))) {
+                for (row, [_, factor]) in (0..graph.len()).filter_map(|v| operator.tabled_end(v, end)) {
+                    own[table.start + usize::from(row)] += factor;
+                }
+            }
+            own
+        }
+    };
+    let moves_columns = matches!(wanted, Wanted::Parameters(_));
+    let of_columns = pairs.columns.graphs.iter().map(|b| if moves_columns { of_graph(b) } else { Vec::new() });
+    let of_columns: Vec<_> = of_columns.collect();
+    for a in &pairs.rows.graphs {
+        let of_row = of_graph(a);
+        for (b, of_column) in pairs.columns.graphs.iter().zip(&of_columns) {
+            let slopes = slopes.split_off_mut(..wanted.count(a)).expect("every pair has its part");
+            for (own, other) in [(&of_row, b), (of_column, a)] {
+                slopes.iter_mut().zip(own).for_each(|(slope, own)| *slope += length_0 * other.prepared.ends * own);
+            }
+            slopes.iter_mut().for_each(|slope| *slope *= a.operator().scale * b.operator().scale);
+        }
     }
 }

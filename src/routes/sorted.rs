@@ -1,10 +1,17 @@
 //! One side of a request: its distinct graphs, sorted and cut into blocks.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use super::block::GraphBlock;
 use crate::prepare::{GraphSet, UniqueGraph};
+
+/// The most graphs and vertices of a group of several blocks. A job then has enough pairs to repay planning it, and their
+/// scalars still fit a core's second-level cache.
+const GROUP_GRAPHS: usize = 32;
+const GROUP_VERTICES: usize = 1024;
+/// A side has at least about this many groups, so that they can be shared out evenly.
+const LEAST_GROUPS: usize = 16;
 
 /// An *index* is a row or column of the result, and a *position* a place among the sorted distinct graphs.
 #[derive(Debug)]
@@ -18,6 +25,11 @@ pub(crate) struct SortedGraphs {
     pub blocks: Vec<GraphBlock>,
     /// The first position of each block, and an end marker.
     starts: Vec<usize>,
+    /// The vertices before each block, and in all.
+    vertices_before: Vec<usize>,
+    /// The first block of each *group*, and an end marker. A GPU takes a group's blocks as one.
+    pub group_starts: Vec<usize>,
+    groups: Vec<OnceLock<GraphBlock>>,
 }
 
 impl SortedGraphs {
@@ -32,17 +44,58 @@ impl SortedGraphs {
             firsts.push(same[0]);
         }
         let all = GraphBlock::of(firsts.iter().map(|&index| set.unique_of(parts[index]).clone()));
-        Self { positions, firsts, all, blocks: Vec::new(), starts: vec![0] }
+        let (blocks, group_starts, groups) = Default::default();
+        Self { positions, firsts, all, blocks, starts: vec![0], vertices_before: vec![0], group_starts, groups }
     }
 
-    /// Cuts the graphs into blocks. `next` says how many of those that are left go into the next one.
-    pub fn cut(&mut self, next: impl Fn(&[Arc<UniqueGraph>]) -> usize) {
-        let mut rest = &self.all.graphs[..];
-        while !rest.is_empty() {
-            let block = rest.split_off(..next(rest).clamp(1, rest.len())).unwrap_or_default();
-            self.blocks.push(GraphBlock::of(block.iter().cloned()));
+    /// Cuts the graphs into blocks and groups of one `kind`. A block has `most` graphs, or as many as have a `share` of 1.
+    pub fn cut<K: PartialEq>(
+        &mut self,
+        kind: impl Fn(&UniqueGraph) -> K,
+        share: impl Fn(&UniqueGraph) -> f64,
+        most: usize,
+    ) {
+        let (mut rest, mut last_kind) = (&self.all.graphs[..], None);
+        while let Some(first) = rest.first() {
+            let (own_kind, mut filled) = (kind(first), 0.0);
+            let fitting = rest.iter().take(most).take_while(|graph| {
+                filled += share(graph);
+                filled <= 1.0 && kind(graph) == own_kind
+            });
+            let block = GraphBlock::of(rest.split_off(..fitting.count().max(1)).unwrap_or_default().iter().cloned());
             self.starts.push(self.all.len() - rest.len());
+            self.vertices_before.push(self.vertices_before[self.blocks.len()] + block.vertices);
+            let grown = self.group_starts.last().copied().unwrap_or(0)..self.blocks.len() + 1;
+            let joins = last_kind.as_ref() == Some(&own_kind)
+                && self.span(grown.clone()).len() <= GROUP_GRAPHS.min(most)
+                && self.vertices(grown) <= GROUP_VERTICES.min(self.all.vertices / LEAST_GROUPS);
+            self.group_starts.extend((!joins).then_some(self.blocks.len()));
+            self.blocks.push(block);
+            last_kind = Some(own_kind);
         }
+        self.groups.resize_with(self.group_starts.len(), OnceLock::new);
+        self.group_starts.push(self.blocks.len());
+    }
+
+    /// The graphs of one block, or of the blocks of one group.
+    #[inline]
+    pub fn joined(&self, blocks: Range<usize>) -> &GraphBlock {
+        if blocks.len() == 1 {
+            return &self.blocks[blocks.start];
+        }
+        let group = &self.groups[self.group_starts.partition_point(|&start| start < blocks.start)];
+        group.get_or_init(|| GraphBlock::of(self.all.graphs[self.span(blocks)].iter().cloned()))
+    }
+
+    /// The blocks of each group in a range of whole groups.
+    #[cfg(feature = "gpu")]
+    pub fn groups_in(&self, blocks: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let starts = &self.group_starts[self.group_starts.partition_point(|&start| start < blocks.start)..];
+        starts.windows(2).map(|ends| ends[0]..ends[1]).take_while(move |group| group.end <= blocks.end)
+    }
+
+    pub fn vertices(&self, blocks: Range<usize>) -> usize {
+        self.vertices_before[blocks.end] - self.vertices_before[blocks.start]
     }
 
     /// The number of indices.

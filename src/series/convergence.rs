@@ -75,6 +75,12 @@ impl ConvergenceCheck {
         self.walks.resize(lambdas * self.stride, 0.0);
     }
 
+    /// Keeps the goals, and forgets which pairs are settled.
+    #[cfg(feature = "gpu")]
+    pub fn restart(&mut self) {
+        self.cursor = 0;
+    }
+
     #[inline]
     pub fn goal(&mut self, goal: Goal) -> &mut [f64] {
         &mut self.goals[goal as usize * self.stride..][..self.stride]

@@ -75,6 +75,18 @@ impl KrylovScalars {
         &self.values[self.at(step, scalar)..][..self.pairs]
     }
 
+    /// ⟨p, x₀⟩, which is the walks of length 0 where they compare vertices.
+    pub fn length_0(&self) -> &[f64] {
+        self.get(0, if self.form == Form::Symmetric { Scalar::Even } else { Scalar::WithStart })
+    }
+
+    /// Forgets all but the first so many steps.
+    #[cfg(feature = "gpu")]
+    pub fn truncate(&mut self, steps: usize) {
+        self.recorded = steps + 1;
+        self.values.truncate(3 * self.recorded * self.stride);
+    }
+
     /// Between two steps: whether the route must multiply each pair's iterate by the factor that this puts in `factors`.
     pub fn rescale(&mut self, factors: &mut Vec<f64>) -> bool {
         // A step can then still shrink a norm by 1e-130 without a loss.

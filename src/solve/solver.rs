@@ -7,13 +7,13 @@ use crate::error::{Error, GraphId};
 use crate::limits::MAX_STEPS;
 use crate::memory::{Held, KEPT_SCRATCH, Shortage};
 use crate::message::message;
-use crate::plan::{MAX_SINGLE_STEPS, Method};
-use crate::prepare::{Form, Precision, UniqueGraph};
+use crate::plan::{Given, MAX_SINGLE_STEPS, Method};
+use crate::prepare::{Precision, UniqueGraph};
 use crate::routes::packed::{Packed, has_exact_length_0};
 use crate::routes::reference::DefinedPair;
 use crate::routes::sparse::Sparse;
 use crate::routes::{Origin, Pairs, Proceed, cartesian, dense};
-use crate::series::{Goal, KrylovScalars, Recurrence, Scalar, Verdict};
+use crate::series::{Goal, KrylovScalars, Recurrence, Verdict};
 
 /// Below this many entries a pair, a look at the scalars costs as much as a step.
 const SMALL_PAIR: usize = 2000;
@@ -155,14 +155,30 @@ impl PairSolver {
         }
     }
 
-    /// Checks f32 scalars that have come whole, from words or from a GPU, and are in `krylov`.
-    pub fn check_given(&mut self, context: Context<'_>, pairs: Pairs<'_>) -> Verdict {
-        self.criteria.set(context, pairs, Precision::Single, Purpose::Entry, None);
+    /// Checks scalars that have come whole, from words or from a GPU, and are in `krylov`.
+    pub fn check_given(&mut self, context: Context<'_>, pairs: Pairs<'_>, given: Given) -> Verdict {
+        let length_0 = given.has_length_0.then(|| self.krylov.length_0());
+        self.criteria.set(context, pairs, given.precision, Purpose::Entry, length_0);
+        self.criteria.check.tolerances.rounding += given.more_rounding;
         match self.criteria.check.examine(context.series, &self.krylov) {
             Verdict::Settled if let Some(pair) = self.criteria.first_inconsistent(context) => {
                 Verdict::Stuck { pair, lambda: 0 }
             }
             verdict => verdict,
+        }
+    }
+
+    /// After such scalars have settled: the fewest of their steps that would have been enough. It spoils the values.
+    #[cfg(feature = "gpu")]
+    pub fn fewest_steps(&mut self, context: Context<'_>) -> usize {
+        loop {
+            let steps = self.krylov.steps();
+            // Long series are left in larger strides, and are then known less closely.
+            self.krylov.truncate(steps - 1 - steps / LOOK_SPACING);
+            self.criteria.check.restart();
+            if steps == 1 || self.criteria.check.examine(context.series, &self.krylov) != Verdict::Settled {
+                return steps;
+            }
         }
     }
 
@@ -227,16 +243,9 @@ impl PairSolver {
         // Under per-visit matching this term can dwarf the walks, so it never comes from f32.
         let measures_length_0 = context.spec.is_per_visit() && method.precision == Precision::Double
             || has_exact_length_0(context.similarity());
-        let length_0 = if pairs.form() == Form::Symmetric { Scalar::Even } else { Scalar::WithStart };
         scratch.run(context, pairs, (method, Origin::Stops), krylov, &mut |krylov| {
             if krylov.steps() == 0 {
-                criteria.set(
-                    context,
-                    pairs,
-                    method.precision,
-                    purpose,
-                    measures_length_0.then(|| krylov.get(0, length_0)),
-                );
+                criteria.set(context, pairs, method.precision, purpose, measures_length_0.then(|| krylov.length_0()));
             }
             proceed(criteria, krylov)
         })?;

@@ -6,10 +6,10 @@ use ndarray::{Array2, Axis, s};
 use proptest::prelude::*;
 use susan_kernel::{
     Attribute, Device, EndWeights, Error, Expression, Fitted, Graph, InstructionSet, Kernel, KernelBuilder, Matching,
-    Series, Verify, VertexKernel,
+    Route, Series, Verify, VertexKernel,
 };
 
-use crate::devices::{assert_unrepaired, on_cpu, tuned};
+use crate::devices::{assert_unrepaired, on_cpu, on_gpu, on_gpu_at_times, routes, tuned};
 use crate::kronecker::{Definition, Dense};
 use crate::properties::{to_graphs, with_lambda};
 use crate::random::{self, Style, cases, molecules};
@@ -36,8 +36,9 @@ impl Case {
         let graphs = to_graphs(&dense);
         let (builder, lambda) = with_lambda(rng, &kernel, &graphs, true)?;
         let portable = tuned(|tuning| tuning.instruction_set = InstructionSet::Portable);
-        let builders = [on_cpu(&builder), on_cpu(&builder).tuning(portable), builder.device(Device::Reference)];
-        let fitted = builders.map(|builder| builder.build().unwrap().fit(&graphs).unwrap()).into();
+        let builders = [on_cpu(&builder), on_cpu(&builder).tuning(portable), builder.clone().device(Device::Reference)];
+        let builders = builders.into_iter().chain(on_gpu_at_times(rng, &builder).map(|(builder, _)| builder));
+        let fitted = builders.map(|builder| builder.build().unwrap().fit(&graphs).unwrap()).collect();
         // A value that is 0, or what is left after cancellation, gives the promise nothing to go by.
         let is_sound = |graph: &Dense| matches!(kernel.entry(graph, graph, lambda), [length_0, walks, size] if graph.len() == 0 || length_0 + walks > 1e-3 * size);
         dense.iter().all(is_sound).then_some(Self { kernel, dense, lambda, fitted })
@@ -167,7 +168,8 @@ fn blocks_of_many_graphs_and_large_graphs_agree_with_the_reference() {
         continuous.attribute(Attribute::Label).matching(Matching::PerVisit).start_weights(table),
         soft().marginalized(0.2),
     ];
-    for builder in kernels {
+    let on_shaders = kernels.iter().filter_map(on_gpu).map(|builder| (builder, true));
+    for (builder, is_on_gpu) in kernels.clone().map(|builder| (builder, false)).into_iter().chain(on_shaders) {
         let fitted = builder.verify(Verify::All).build().unwrap().fit(&graphs).unwrap();
         let ones = Array2::ones((15, 15));
         for report in [
@@ -176,6 +178,7 @@ fn blocks_of_many_graphs_and_large_graphs_agree_with_the_reference() {
         ] {
             assert_unrepaired(&report);
             assert!(report.verified >= report.pairs && report.f64_pairs == 0, "{report:?}");
+            assert_eq!(routes(&report).contains(&Route::Packed), !is_on_gpu, "{report:?}");
         }
     }
 }

@@ -32,6 +32,15 @@ pub fn on_gpu(_builder: &KernelBuilder) -> Option<KernelBuilder> {
     None
 }
 
+/// The builder on a random GPU route, for one random case in four: nearly each compiles a shader of its own, which takes
+/// a software adapter a second. `SUSAN_ALL_SHADERS` takes every case.
+pub fn on_gpu_at_times(rng: &mut fastrand::Rng, builder: &KernelBuilder) -> Option<(KernelBuilder, Route)> {
+    let (is_due, route) = (rng.u8(0..4) == 0, if rng.u8(0..3) == 0 { Route::GpuStorage } else { Route::GpuResident });
+    let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (Some(route), rng.bool()));
+    let builder = on_gpu(builder).filter(|_| is_due || std::env::var_os("SUSAN_ALL_SHADERS").is_some())?;
+    Some((builder.tuning(tuning), route))
+}
+
 pub fn on_cpu(builder: &KernelBuilder) -> KernelBuilder {
     builder.clone().device(Device::Cpu).verify(Verify::All)
 }

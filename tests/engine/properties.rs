@@ -8,7 +8,7 @@ use susan_kernel::{
     Computed, Device, Error, Graph, InstructionSet, KernelBuilder, Route, RouteUse, Solver, Verify, VertexKernel,
 };
 
-use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, routes, tuned};
+use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, on_gpu_at_times, routes, tuned};
 use crate::kronecker::{Definition, Dense};
 use crate::random::{self, Style, cases};
 
@@ -43,11 +43,7 @@ fn ways(rng: &mut Rng, builder: &KernelBuilder) -> Vec<(KernelBuilder, Option<Ro
         let tuning = tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(route), instruction_set));
         ways.push((cpu.clone().tuning(tuning), Some(route)));
     }
-    let stored = (rng.u8(0..4) == 0).then_some(Some(Route::GpuStorage));
-    for (route, safeguards) in [None].into_iter().chain(stored).flat_map(|route| [(route, false), (route, true)]) {
-        let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (route, safeguards));
-        ways.extend(on_gpu(builder).map(|gpu| (gpu.tuning(tuning), route.or(Some(Route::GpuResident)))));
-    }
+    ways.extend(on_gpu_at_times(rng, builder).map(|(builder, route)| (builder, Some(route))));
     let iterative = [Solver::ConjugateGradients, Solver::Taylor, Solver::FixedPoint].map(|solver| (solver, None));
     let dense = [Solver::Spectral, Solver::Sylvester, Solver::Direct].map(|solver| (solver, Some(Route::Dense)));
     let by_solver = iterative.into_iter().chain(dense).map(|(solver, route)| (cpu.clone().solver(solver), route));
@@ -58,14 +54,14 @@ fn ways(rng: &mut Rng, builder: &KernelBuilder) -> Vec<(KernelBuilder, Option<Ro
 /// Whether some pairs went where forcing a route must send them.
 fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
     let has_features = matches!(kernel.vertex_kernel, Some(VertexKernel::Linear | VertexKernel::Rbf(_)));
-    // What is left of an expression beside its hard factors keeps it from the shaders and the sparse route.
+    // What is left of an expression beside its hard factors keeps it from the sparse route.
     let may_be_soft = kernel.expressions.iter().any(Option::is_some);
     match forced {
-        Route::GpuResident | Route::GpuStorage | Route::Sparse if may_be_soft => {
-            [forced, Route::Packed, Route::Sparse].contains(&used.route)
+        Route::Sparse if may_be_soft => [forced, Route::Packed].contains(&used.route),
+        // Not all adapters have f64. Many fields leave no room for the resident route.
+        Route::GpuResident | Route::GpuStorage => {
+            used.route == forced || used.f64 || may_be_soft && [Route::GpuStorage, Route::Packed].contains(&used.route)
         }
-        // The shaders have only f32.
-        Route::GpuResident | Route::GpuStorage => used.route == forced || used.f64,
         Route::Reference | Route::Dense => used.route == forced,
         _ if kernel.cartesian => used.route == Route::Cartesian,
         Route::Sparse if has_features => used.route == Route::Packed,

@@ -1,9 +1,9 @@
 //! Public data sets, from the folder that `SUSAN_DATA` names.
 
 use susan_kernel::formats::{self, ReadOptions};
-use susan_kernel::{Attribute, Caution, Graph, Kernel, Route, Series};
+use susan_kernel::{Attribute, Caution, Graph, Kernel, Route};
 
-use crate::devices::{assert_unrepaired, on_cpu, on_gpu, routes, say_skipped, tuned};
+use crate::devices::{assert_unrepaired, on_cpu, say_skipped, tuned};
 use crate::examples::report_of;
 
 pub fn read(name: &str) -> Option<Vec<Graph>> {
@@ -18,16 +18,42 @@ pub fn read(name: &str) -> Option<Vec<Graph>> {
     )
 }
 
+#[cfg(feature = "gpu")]
 #[test]
-fn the_shaders_compute_all_of_mutag() {
-    let Some(graphs) = read("MUTAG") else { return };
-    for series in [Series::Geometric, Series::Exponential] {
-        let Some(builder) = on_gpu(&Kernel::builder().series(series)) else { return };
-        let report = report_of(builder, &graphs);
-        assert_unrepaired(&report);
-        assert_eq!((routes(&report), report.redone_on_cpu, report.f64_pairs), (vec![Route::GpuResident], 0, 0));
-        assert_eq!(report.verified, 188 * 189 / 2);
+fn the_shaders_compute_all_of_mutag_under_cheap_and_costly_kernels() {
+    use susan_kernel::Series;
+
+    use crate::devices::routes;
+
+    let (Some(graphs), Some(gpu)) = (read("MUTAG"), crate::devices::gpu()) else { return };
+    let (plain, parsed) = (Kernel::builder(), |text: &str| text.parse::<susan_kernel::Expression>().unwrap());
+    let bound = 2.0 * plain.clone().build().unwrap().fit(&graphs).unwrap().settings().lambdas[0];
+    let soft =
+        plain.clone().attribute(Attribute::None).vertex_expression(parsed("delta(label, 0.3) * delta(degree, 0.8)"));
+    let soft = soft.edge_expression(parsed("delta(label, 0.5)"));
+    let in_f32 = [plain.clone(), plain.clone().series(Series::Exponential), soft.clone()];
+    let in_f64 = [
+        plain.clone().marginalized(0.05),
+        plain.clone().series(Series::Exponential).lambda(1.0),
+        plain.clone().lambda(0.98 * bound),
+        plain.tolerance(1e-7),
+    ];
+    if !gpu.summary().f64 {
+        say_skipped("the kernels that need f64, which this adapter lacks");
     }
+    let assert_in_shaders = |report: susan_kernel::Report| {
+        assert_unrepaired(&report);
+        assert!(
+            routes(&report).iter().all(|route| [Route::GpuResident, Route::GpuStorage].contains(route)),
+            "{report:?}"
+        );
+        assert!(report.verified > 0);
+    };
+    let sampled = |builder: &_| crate::devices::on_gpu(builder).unwrap().verify(susan_kernel::Verify::Sample);
+    for builder in in_f32.iter().chain(in_f64.iter().filter(|_| gpu.summary().f64)) {
+        assert_in_shaders(report_of(sampled(builder), &graphs));
+    }
+    assert_in_shaders(sampled(&soft).build().unwrap().fit(&graphs).unwrap().gradient().unwrap().report);
 }
 
 #[test]

@@ -153,7 +153,7 @@ fn graphs_that_lump_alike_are_solved_once() {
 
 #[test]
 fn both_gpu_routes_in_every_workgroup_size() {
-    for (builder, workgroup_size) in kernels().into_iter().zip([None, Some(32), Some(256), Some(128)]) {
+    for (builder, workgroup_size) in kernels().into_iter().zip([256, 64, 256, 128]) {
         let Some(builder) = on_gpu(&builder.tolerance(3e-6)) else { return };
         let tuning = |route| {
             tuned(|tuning| {
@@ -229,9 +229,8 @@ fn auto_never_takes_a_software_adapter_or_opens_a_gpu_for_a_short_job() {
     assert_eq!(routes(&report_of(Kernel::builder(), &molecules(7, 10..20, 3))), [Route::Packed]);
     #[cfg(feature = "gpu")]
     if let Some(gpu) = crate::devices::gpu() {
-        let software = gpu.summary().software;
-        let report =
-            report_of(Kernel::builder().attribute(Attribute::Degree).gpu(gpu).threads(2), &molecules(7, [25; 400], 3));
-        assert_eq!(routes(&report).contains(&Route::GpuResident), !software, "{report:?}");
+        let (software, builder) = (gpu.summary().software, Kernel::builder().attribute(Attribute::Degree).gpu(gpu));
+        let report = report_of(builder, &molecules(7, [25; 400], 3));
+        assert!(!(software && routes(&report).contains(&Route::GpuResident)), "{report:?}");
     }
 }

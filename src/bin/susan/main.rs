@@ -42,7 +42,7 @@ enum Command {
     Info(info::Arguments),
     /// Compute a kernel between the vertices of one graph
     Vertices(vertices::Arguments),
-    /// List the GPU adapters
+    /// List the GPU adapters, or check and time them
     Devices(devices::Arguments),
 }
 

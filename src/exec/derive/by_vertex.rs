@@ -5,8 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, Zip};
 use rayon::prelude::*;
 
+use super::level::with_levels;
 use super::on_reference::walks;
-use super::run::{Solved, with_levels};
+use super::worker::{self, Solved};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::exec::selection::{Request, Selection};
@@ -52,7 +53,7 @@ pub(crate) fn by_vertex(
                     }
                 }
             };
-            level.run(context, 0, &sink, stats)?;
+            worker::run(context, &level, 0, &sink, stats)?;
         }
         Ok(())
     })?;

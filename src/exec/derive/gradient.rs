@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use ndarray::{Array1, Array2, Array3, ArrayView2, ArrayViewMut3, Axis, Zip};
 use rayon::prelude::*;
 
-use super::run::{Level, Solved, with_levels};
+use super::level::{Level, with_levels};
+use super::worker::{self, Solved};
 use crate::context::Context;
 use crate::error::Result;
 use crate::exec::assemble::unsort;
@@ -77,7 +78,7 @@ fn solve_into(
             }
         }
     };
-    level.run(context, 0, &sink, stats)?;
+    worker::run(context, level, 0, &sink, stats)?;
     drop(by_row);
     stack.par_chunks_mut(height * width).for_each(|matrix| unsort([rows, columns], level.is_mirrored, matrix, width));
     Ok(())
@@ -103,7 +104,7 @@ fn own_slopes(
                             .iter()
                             .for_each(|&index| own.column_mut(index).scaled_add(0.5, &ndarray::aview1(slopes)));
                     };
-                    level.run(context, 0, &sink, stats)?;
+                    worker::run(context, &level, 0, &sink, stats)?;
                 }
                 Ok(own.into_inner().unwrap_or_else(PoisonError::into_inner))
             })?;
@@ -142,7 +143,7 @@ pub(crate) fn weighted_gradient(
                     sums.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += weight * slope);
                 }
             };
-            total += &Array1::from(level.run(context, count, &sink, stats)?);
+            total += &Array1::from(worker::run(context, &level, count, &sink, stats)?);
         }
         Ok(total)
     })?;

@@ -2,8 +2,9 @@
 
 mod by_vertex;
 mod gradient;
+mod level;
 mod on_reference;
-mod run;
+mod worker;
 
 pub(crate) use by_vertex::{alignment, by_vertex};
 pub(crate) use gradient::{gradient, weighted_gradient};

@@ -1,4 +1,4 @@
-//! A pair's derivatives on the reference: as a route of its own, and to verify the packed route's.
+//! A pair's derivatives on the reference: as a route of its own, and to verify the others'.
 
 use std::sync::Arc;
 
@@ -75,11 +75,10 @@ pub(super) fn solve(
     Ok(())
 }
 
-/// Those to verify, in a run of so many pairs.
+/// Those to verify, in a run of so many pairs. The candidates come by turn.
 pub(super) fn sample(context: Context<'_>, mut candidates: Vec<Candidate>, pairs: u64) -> Vec<Candidate> {
     let entries =
         |candidate: &Candidate| candidate.graphs.iter().map(|graph| graph.source.vertex_count()).product::<usize>();
-    candidates.sort_unstable_by_key(|candidate| candidate.turn);
     candidates.retain(|candidate| {
         candidate.way(context).is_some_and(|way| entries(candidate) * way.summation.steps() <= LARGEST_SAMPLED)
             && context.runtime.budget.has_room_for(

@@ -1,9 +1,21 @@
-//! The GPU routes: graphs are uploaded once, and batches of pairs run in f32 through `shaders/`.
+//! The GPU routes: graphs are packed into strips, and strip meets strip in the shaders of `shaders/`.
+//!
+//! A *job* is a program for one group of graphs against another. A *batch* has the jobs that go to a GPU together.
 
 mod batch;
-mod submission;
-mod upload;
+mod dispatches;
+mod expression;
+mod fields;
+mod program;
+mod results;
+mod shader;
+mod sizes;
+mod strips;
+mod table;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use batch::{Batch, ResultRange, Session};
-pub(crate) use submission::Submission;
-pub(crate) use upload::{Upload, holds_features};
+pub(crate) use batch::{Batch, Placed, holds_fields};
+pub(crate) use program::{Program, Purpose};
+pub(crate) use results::Results;
+pub(crate) use strips::StripCache;

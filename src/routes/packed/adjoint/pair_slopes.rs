@@ -1,24 +1,17 @@
 //! From the sums of two strips to each pair's derivatives.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::contract::Contraction;
-use super::passes::{START, STOP};
 use crate::context::Context;
-use crate::prepare::{TabledEnds, UniqueGraph};
+use crate::prepare::UniqueGraph;
 use crate::routes::adjoint_strip::AdjointStrip;
 use crate::routes::block::Pairs;
-use crate::routes::slopes::ParameterPlaces;
+use crate::routes::slopes::{ParameterPlaces, factor_of_lambda};
 use crate::routes::strip::Strip;
 use crate::routes::vectors::Real;
 
-/// The parameters that the rows of one end's table are. Q is the stop weight, and comes first.
-pub(super) fn table_places(context: Context<'_>, places: &ParameterPlaces, end: usize) -> Range<usize> {
-    if end == STOP && context.spec.marginalized.is_some() { 0..1 } else { places.ends[end].clone() }
-}
-
-/// The derivatives by parameters still lack the pairs' scales.
+/// The derivatives still lack what `complete_slopes` adds.
 pub(super) struct PairSlopes<'a, R> {
     pub context: Context<'a>,
     pub pairs: Pairs<'a>,
@@ -37,10 +30,7 @@ impl<'a, R: Real> PairSlopes<'a, R> {
     }
 
     pub fn by_lambda(&mut self, places: &ParameterPlaces, by_run: &[R]) {
-        let [a, b] = self.forward();
-        // λ = (1 − Q)².
-        let factor =
-            self.context.spec.marginalized.map_or(1.0, |stop| 2.0 * (stop - 1.0)) / self.context.series.lambdas[0];
+        let ([a, b], factor) = (self.forward(), factor_of_lambda(self.context));
         for (run, sums) in b.runs.iter().zip(by_run.chunks(a.size.max(1))) {
             for ((&owner, mass), &sum) in a.owner.iter().zip(&a.mass).zip(sums) {
                 self.of_pair(places, owner as usize, run.owner)[0] += factor * mass * sum.into();
@@ -81,63 +71,40 @@ impl<'a, R: Real> PairSlopes<'a, R> {
         });
     }
 
-    /// The weight of the walks of length 0 where they compare no vertices. The passes leave those out.
-    fn unmatched_length_0(&self) -> f64 {
-        if self.context.spec.is_per_visit() { 0.0 } else { self.context.series.weight(0) }
-    }
-
     pub fn by_starts(&mut self, by_run: &[R]) {
-        let ([a, b], length_0, mut firsts) = (self.forward(), self.unmatched_length_0(), Vec::new());
-        let mut end = 0;
-        for (row, column) in self.pairs.iter() {
-            firsts.push((end, row.operator().scale * column.operator().scale));
-            let factor = length_0 * column.prepared.ends * row.operator().scale * column.operator().scale;
-            self.slopes[end..].iter_mut().zip(&row.operator().stop).for_each(|(slope, stop)| *slope = factor * stop);
+        let ([a, b], mut end) = (self.forward(), 0);
+        let first = |(row, _): (&UniqueGraph, _)| {
             end += row.len();
-        }
+            end - row.len()
+        };
+        let firsts: Vec<usize> = self.pairs.iter().map(first).collect();
         for (run, sums) in b.runs.iter().zip(by_run.chunks(a.size.max(1))) {
             for ((&owner, &vertex), &sum) in a.owner.iter().zip(&a.vertex).zip(sums) {
-                let (first, scale) = firsts[owner as usize * self.pairs.columns.len() + run.owner];
-                self.slopes[first + vertex as usize] += scale * sum.into();
+                self.slopes[firsts[owner as usize * self.pairs.columns.len() + run.owner] + vertex as usize] +=
+                    sum.into();
             }
         }
     }
 
     /// `by_run` has the derivatives by the weights of `a` for each run of `b`, and `by_row` those of `b` for each graph of `a`.
     pub fn by_table(&mut self, places: &ParameterPlaces, end: usize, by_run: &[R], by_row: &[f64]) {
-        let ([a, b], pairs, first, length_0) =
-            (self.forward(), self.pairs, table_places(self.context, places, end).start, self.unmatched_length_0());
+        let ([a, b], pairs, first) = (self.forward(), self.pairs, places.of_table(self.context.spec, end).start);
         // For each vertex of a strip that has one: its graph, its parameter, and what its derivative counts for.
         let tabled = |strip: &Strip<R>, graphs: &[Arc<UniqueGraph>]| {
             let of_vertex = |(at, (&owner, &v)): (usize, (&u32, &u32))| {
-                let (operator, v) = (graphs[owner as usize].operator(), v as usize);
-                let tabled = operator.tabled.as_ref().filter(|tabled| tabled.rows[v][end] != TabledEnds::NO_ROW)?;
-                let [of_walks, of_length_0] = if end == START {
-                    [tabled.counts[v], tabled.counts[v] * operator.stop[v]]
-                } else {
-                    [operator.mass[v], operator.start[v]]
-                };
-                Some((
-                    at,
-                    owner as usize,
-                    first + usize::from(tabled.rows[v][end]),
-                    [of_walks, length_0 * of_length_0].map(|factor| factor / tabled.sizes[end]),
-                ))
+                let (row, [factor, _]) = graphs[owner as usize].operator().tabled_end(v as usize, end)?;
+                Some((at, owner as usize, first + usize::from(row), factor))
             };
             strip.owner.iter().zip(&strip.vertex).enumerate().filter_map(of_vertex).collect::<Vec<_>>()
         };
-        for (at, row, parameter, [of_walks, of_length_0]) in tabled(a, &pairs.rows.graphs) {
+        for (at, row, parameter, factor) in tabled(a, &pairs.rows.graphs) {
             for (index, run) in b.runs.iter().enumerate() {
-                self.of_pair(places, row, run.owner)[parameter] += of_walks * by_run[index * a.size + at].into();
-            }
-            for (column, other) in pairs.columns.graphs.iter().enumerate().filter(|_| of_length_0 != 0.0) {
-                self.of_pair(places, row, column)[parameter] += of_length_0 * other.prepared.ends;
+                self.of_pair(places, row, run.owner)[parameter] += factor * by_run[index * a.size + at].into();
             }
         }
-        for (at, column, parameter, [of_walks, of_length_0]) in tabled(b, &pairs.columns.graphs) {
-            for (row, other) in pairs.rows.graphs.iter().enumerate() {
-                self.of_pair(places, row, column)[parameter] +=
-                    of_walks * by_row[row * b.size + at] + of_length_0 * other.prepared.ends;
+        for (at, column, parameter, factor) in tabled(b, &pairs.columns.graphs) {
+            for row in 0..pairs.rows.len() {
+                self.of_pair(places, row, column)[parameter] += factor * by_row[row * b.size + at];
             }
         }
     }

@@ -4,7 +4,7 @@ use bytemuck::{Zeroable, cast_slice};
 
 use super::contract::Contraction;
 use super::links::LinkSums;
-use super::pair_slopes::{PairSlopes, table_places};
+use super::pair_slopes::PairSlopes;
 use super::passes::{Passes, RowSums, START, STOP, fill_masks};
 use super::walks::{Walks, planes};
 use crate::context::Context;
@@ -15,7 +15,7 @@ use crate::routes::block::Pairs;
 use crate::routes::packed::layers::weigh_layers;
 use crate::routes::packed::layout::{Layout, Local, lay_out};
 use crate::routes::packed::panel::Span;
-use crate::routes::slopes::{Summation, Wanted};
+use crate::routes::slopes::{Summation, Wanted, complete_slopes};
 use crate::routes::vectors::{Buffer, Vectors, WithVectors, dispatch};
 
 /// One thread's memory, kept from one block of pairs to the next.
@@ -56,7 +56,7 @@ impl Adjoint {
         if !outcome.is_ok_and(|bytes| bytes <= KEPT_SCRATCH) {
             *self = Self::default();
         }
-        outcome.map(drop)
+        outcome.map(|_| complete_slopes(context, pairs, wanted, slopes))
     }
 }
 
@@ -143,15 +143,12 @@ impl WithVectors for Call<'_> {
         if let Some(links) = &walks.links {
             found.by_edge_kernel(places, cast_slice(links.sums), contraction);
         }
-        for end in [START, STOP].into_iter().filter(|&end| !table_places(context, places, end).is_empty()) {
+        for end in [START, STOP].into_iter().filter(|&end| !places.of_table(context.spec, end).is_empty()) {
             let [of_panel, by_row] = &mut *column_sums;
             by_row.resize(pairs.rows.len() * b.size, 0.0);
             walks.by_end(end, arrivals, plane);
             passes.column_sums(plane, walks.local, (of_panel, by_row));
             found.by_table(places, end, cast_slice(walks.sums.by_run), by_row);
-        }
-        for (slopes, (a, b)) in slopes.chunks_mut(places.count()).zip(pairs.iter()) {
-            slopes.iter_mut().for_each(|slope| *slope *= a.operator().scale * b.operator().scale);
         }
         Ok(held.bytes())
     }

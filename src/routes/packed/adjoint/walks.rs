@@ -5,7 +5,7 @@ use bytemuck::{Zeroable, cast_slice};
 use super::links::LinkSums;
 use super::passes::{Mix, Passes, RowSums, START, STOP};
 use crate::routes::packed::layout::Local;
-use crate::routes::slopes::Summation;
+use crate::routes::slopes::{Summation, chebyshev_weights};
 use crate::routes::vectors::{Real, Vectors};
 use crate::series::SeriesSpec;
 
@@ -132,12 +132,10 @@ impl<S: Vectors> Walks<'_, S> {
         mut earlier: &'p mut [S::Vector],
     ) -> (&'p mut [S::Vector], &'p [S::Vector]) {
         self.passes.initialise(end, latest);
-        let mut weight = 2.0;
-        for _ in 1..steps {
+        for (_, weight) in (1..steps).zip(chebyshev_weights(interval)) {
             if self.is_cancelled() {
                 break;
             }
-            weight = 1.0 / (1.0 - interval * interval * weight / 4.0);
             let mix = Mix { masked: weight, initial: weight, kept: 1.0 - weight, unmasked: 0.0 };
             self.passes.product(end, (latest, self.halfway), mix, earlier, self.local);
             std::mem::swap(&mut latest, &mut earlier);

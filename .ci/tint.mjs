@@ -1,0 +1,32 @@
+// Passes the f32 shaders in a folder through Tint, which, unlike naga, checks that every barrier is reached uniformly.
+// Tint has no f64, and those shaders differ only in one type and some constants.
+// Usage: node tint.mjs FOLDER_WITH_NODE_MODULES FOLDER_OF_SHADERS
+import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+
+const [modules, folder] = process.argv.slice(2);
+const { create } = await import(pathToFileURL(createRequire(resolve(modules, "any.js")).resolve("webgpu")));
+// Dawn frees the instance once nothing refers to it.
+globalThis.gpu = create(["backend=null"]);
+const adapter = await globalThis.gpu.requestAdapter();
+const device = await adapter.requestDevice({ requiredLimits: { maxComputeWorkgroupStorageSize: 32768 } });
+
+const names = readdirSync(folder).filter((name) => name.endsWith("-f32.wgsl"));
+let problems = 0;
+for (const name of names) {
+  const code = readFileSync(join(folder, name), "utf8");
+  device.pushErrorScope("validation");
+  const module = device.createShaderModule({ code });
+  for (const [, entryPoint] of code.matchAll(/@compute[^\n]*\nfn (\w+)/g)) {
+    device.createComputePipeline({ layout: "auto", compute: { module, entryPoint } });
+  }
+  const error = await device.popErrorScope();
+  if (error) {
+    console.error(`${name}: ${error.message}`);
+    problems += 1;
+  }
+}
+console.log(`${names.length} shaders went through Tint, ${problems} with problems`);
+process.exit(problems > 0 || names.length === 0 ? 1 : 0);

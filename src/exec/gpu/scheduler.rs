@@ -1,0 +1,185 @@
+//! Each thread fills batches, finishes those that are back, or solves tasks on the CPU, as the roster says.
+//! Whatever a GPU cannot take or gets wrong goes to the CPU.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::feed::Pending;
+use super::roster::{Action, MOST_FOR_CPU, Roster};
+use crate::config::Fault;
+use crate::error::Result;
+use crate::exec::queue::{Queue, Task};
+use crate::exec::stats::RunStats;
+use crate::exec::worker::{Acceptance, Worker};
+use crate::gpu::{Launch, Running};
+use crate::plan::{GpuUse, postpone_gpu_trial};
+use crate::prepare::Precision;
+use crate::routes::gpu::{Batch, Program, Results};
+
+/// A thread lingers for so many naps at most, since rayon may be running it inside the very call that it waits for.
+const MOST_NAPS: usize = 500;
+/// A cancelled run waits this long for drivers to return. A process that exits while one works may crash.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(in crate::exec) struct Scheduler<'a> {
+    queue: &'a Queue<'a>,
+    roster: Mutex<Roster<'a>>,
+    has_provoked: AtomicBool,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(queue: &'a Queue<'a>, gpus: GpuUse) -> Self {
+        Self { queue, roster: Roster::new(queue, gpus).into(), has_provoked: false.into() }
+    }
+
+    fn roster(&self) -> MutexGuard<'_, Roster<'a>> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// One thread's whole share.
+    pub fn work(&self, worker: &mut dyn Worker) -> Result<()> {
+        let mut lingered = 0;
+        while self.queue.goes_on()? && lingered < MOST_NAPS {
+            let (action, began) = (self.roster().next_action(), Instant::now());
+            lingered = if matches!(action, Action::Linger) { lingered + 1 } else { 0 };
+            match action {
+                Action::Fill(index) => self.fill(worker, index),
+                Action::Finish(index, batch) => self.accept(worker, index, batch)?,
+                Action::Solve(task) => {
+                    worker.solve(&task)?;
+                    let mut roster = self.roster();
+                    roster.cpu.add(self.queue.grid.entries(&task) as f64, began.elapsed());
+                    roster.cpu_tasks += 1;
+                    continue;
+                }
+                Action::Wait | Action::Linger => {
+                    std::thread::sleep(Running::NAP);
+                    continue;
+                }
+                Action::Leave => break,
+            }
+            let mut roster = self.roster();
+            roster.busy -= 1;
+            roster.stats.gpu_host_seconds += began.elapsed().as_secs_f64();
+        }
+        Ok(())
+    }
+
+    fn next_job(&self) -> Option<(Task, Option<Program>)> {
+        let mut roster = self.roster();
+        if roster.for_gpu.is_empty() {
+            let task = self.queue.take()?;
+            let groups = self.queue.grid.sides[1].groups_in(task.columns.clone());
+            roster.for_gpu.extend(groups.map(|columns| (Task { columns, ..task.clone() }, None)));
+        }
+        if roster.for_cpu.len() < MOST_FOR_CPU { roster.for_gpu.pop_front() } else { None }
+    }
+
+    fn fill(&self, worker: &dyn Worker, index: usize) {
+        let (Queue { context, grid, .. }, roster) = (self.queue, self.roster());
+        let (gpu, most_work) = (roster.feeds[index].gpu.clone(), roster.feeds[index].batch_work);
+        drop(roster);
+        let (mut batch, mut jobs, has_f64) = (Batch::new(*context, &gpu.limits, most_work), Vec::new(), gpu.has_f64());
+        while !batch.is_full()
+            && let Some((job, again)) = self.next_job()
+        {
+            let program = again.or_else(|| worker.program(&job, has_f64));
+            let program = program.filter(|program| has_f64 || program.precision == Precision::Single);
+            match program.map(|program| batch.add(grid.pairs(&job), program, None)) {
+                Some(Some(placed)) => jobs.push((job, placed)),
+                // It may fit a batch of its own.
+                Some(None) if !jobs.is_empty() => {
+                    self.roster().for_gpu.push_front((job, again));
+                    break;
+                }
+                None if again.is_some() => self.roster().redo(job),
+                refused => {
+                    let mut roster = self.roster();
+                    roster.stats.too_large += refused.map_or(0, |_| grid.count(&job));
+                    roster.for_cpu.push_back(job);
+                }
+            }
+        }
+        let pending = (!jobs.is_empty()).then(|| {
+            let (work, (mut launches, _held)) = (batch.work, batch.into_launches());
+            let fault = context.runtime.tuning.fault.filter(|_| !self.has_provoked.swap(true, Relaxed));
+            let (first, entries) =
+                (provoke(fault, &mut launches), jobs.iter().map(|(job, _)| grid.entries(job) as f64).sum());
+            Pending { running: Running::start(&gpu, launches, first), jobs, entries, work, fault, _held }
+        });
+        let feed = &mut self.roster().feeds[index];
+        feed.filling -= 1;
+        feed.pending.extend(pending);
+    }
+
+    fn accept(&self, worker: &mut dyn Worker, index: usize, batch: Pending) -> Result<()> {
+        let (returned, mut roster) = (batch.running.join(), self.roster());
+        let Ok(returned) = returned.inspect_err(|fault| roster.fail(index, fault)) else {
+            batch.jobs.into_iter().for_each(|(job, _)| roster.redo(job));
+            return Ok(());
+        };
+        roster.feeds[index].count(batch.entries, batch.work, &returned.time);
+        roster.stats.gpu_host_seconds += returned.host_time.as_secs_f64();
+        drop(roster);
+        for (number, (job, placed)) in batch.jobs.into_iter().enumerate() {
+            let (bytes, distortion) = (&returned.results[placed.launch], distortion(batch.fault, number));
+            match worker.accept(&job, Results { placed: &placed, bytes, distortion })? {
+                Acceptance::Delivered => self.roster().feeds[index].was_used = true,
+                Acceptance::Again(None) => self.roster().redo(job),
+                Acceptance::Again(program) => self.roster().for_gpu.push_back((job, program)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the drivers' threads, and returns what is to be said of the GPUs.
+    pub fn finish(&self) -> RunStats {
+        let (mut roster, runtime, began) = (self.roster(), self.queue.context.runtime, Instant::now());
+        let Roster { feeds, stopped, opening, .. } = &mut *roster;
+        stopped.extend(feeds.iter_mut().flat_map(|feed| feed.pending.drain(..)).map(|batch| batch.running));
+        stopped.iter().for_each(|running| running.control.stop());
+        let patience = || if runtime.monitor.is_cancelled() { GRACE } else { runtime.tuning.patience };
+        let answers = |running: &Running| !running.is_finished() && running.control.progressed().elapsed() < patience();
+        while began.elapsed() < patience()
+            && (stopped.iter().any(answers) || opening.iter().any(|it| !it.is_finished()))
+        {
+            std::thread::sleep(Running::NAP);
+        }
+        roster.review();
+        if roster.is_automatic()
+            && roster.feeds.iter().any(|feed| (feed.was_tried || feed.is_out) && !feed.gpu.was_fast())
+        {
+            postpone_gpu_trial();
+        }
+        let used = roster.feeds.iter().filter(|feed| feed.was_used).map(|feed| feed.gpu.summary().name);
+        RunStats { gpus: used.collect(), ..std::mem::take(&mut roster.stats) }
+    }
+}
+
+/// Spoils a batch as a test asks, and returns what its thread is to do first.
+fn provoke(fault: Option<Fault>, launches: &mut [Launch]) -> fn() {
+    match fault {
+        Some(Fault::Panic) => return || panic!("the device is lost"),
+        Some(Fault::Hang) => return || std::thread::sleep(Duration::MAX),
+        Some(Fault::OutOfMemory) => launches[0].scratch_bytes = usize::MAX / 4 * 2 + 2,
+        Some(Fault::Unfinished) => {
+            let empty = |entry| format!("@compute @workgroup_size(1) fn {entry}() {{}}").into();
+            launches[0].stages.iter_mut().for_each(|stage| stage.source = empty(stage.entry));
+        }
+        _ => {}
+    }
+    || ()
+}
+
+/// The same for the results of the job with this number in its batch.
+fn distortion(fault: Option<Fault>, job: usize) -> (usize, f64) {
+    // A slightly different operator gives consistent moments, which only the reference can fault.
+    const SLIGHTLY_OFF: f64 = 0.999;
+    match (fault, job) {
+        (Some(Fault::WrongResult), 0) => (1, SLIGHTLY_OFF),
+        (Some(Fault::WrongBatch), _) => (usize::MAX, SLIGHTLY_OFF),
+        (Some(Fault::NotANumber), 0) => (1, f64::NAN),
+        _ => (0, 1.0),
+    }
+}

@@ -1,0 +1,120 @@
+//! The program that a GPU runs on one group of graphs against another, if it can take them.
+
+use super::derivation::Derivation;
+use super::iteration::{Given, Iteration, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambda_rho, rounding};
+use super::method::Method;
+use crate::config::Route;
+use crate::context::Context;
+use crate::prepare::{FieldKernel, Form, Precision, UniqueGraph};
+use crate::routes::gpu::{Program, Purpose, holds_fields};
+use crate::routes::{GraphBlock, Pairs, SHORT_ROW, Wanted};
+use crate::series::Recurrence;
+
+/// The most steps in f64. All their scalars come back at once, which is 50 MB for a job.
+const MAX_GPU_STEPS: usize = 2048;
+
+/// What the shaders' f32 rounds beyond the CPU's, which evaluates most expressions in f64.
+fn rounding_of_expressions(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
+    // The rounding of each node, which adds up like a random walk's steps.
+    const EACH_NODE: f64 = 0.3;
+    let similarity = context.similarity();
+    let root = |kernel: Option<&FieldKernel>| kernel.map_or(0.0, |kernel| (kernel.nodes.len() as f64 - 1.0).sqrt());
+    let of_vertices = root(similarity.vertex_kernel.as_ref()) * if similarity.per_visit { 1.0 } else { 2.0 };
+    let per_step = EACH_NODE * of_vertices.hypot(root(similarity.edge_kernel.as_ref()));
+    Precision::Single.roundoff() * per_step * context.series.mean_length(lambda_rho(context, pairs))
+}
+
+/// What taking the walks of length 0 from f32 costs, as a share of the longer walks, which the promise goes by.
+fn rounding_of_length_0(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
+    // T, the two ends and the sum. Their errors are independent from entry to entry, and largely cancel.
+    const ROUNDINGS: f64 = 2.5;
+    let of_graph = |graph: &UniqueGraph| {
+        let ratios = graph.self_kernels().iter().map(|own| (own.total - own.walks) / own.walks.abs());
+        ratios.fold(0.0, f64::max)
+    };
+    let largest = |group: &GraphBlock| group.graphs.iter().map(|graph| of_graph(graph)).fold(0.0, f64::max);
+    match context.series.weight(0) {
+        0.0 => 0.0,
+        _ => Precision::Single.roundoff() * ROUNDINGS * largest(pairs.rows).sqrt() * largest(pairs.columns).sqrt(),
+    }
+}
+
+impl Given {
+    pub fn by_shaders(context: Context<'_>, pairs: Pairs<'_>, precision: Precision) -> Self {
+        let per_visit = context.spec.is_per_visit();
+        if precision == Precision::Double {
+            return Self { precision, more_rounding: 0.0, has_length_0: per_visit };
+        }
+        let without = Self { more_rounding: rounding_of_expressions(context, pairs), ..Self::IN_F32 };
+        let with = |more: f64| Self { more_rounding: without.more_rounding + more, has_length_0: true, precision };
+        let with = per_visit.then(|| with(rounding_of_length_0(context, pairs)));
+        with.filter(|with| with.rounds_little(context, pairs)).unwrap_or(without)
+    }
+
+    fn rounds_little(self, context: Context<'_>, pairs: Pairs<'_>) -> bool {
+        rounding(context, pairs, self.precision) + self.more_rounding <= ROUNDING_SHARE * context.series.tolerance
+    }
+}
+
+/// The first of f32 and f64 that is allowed and that the shaders can take these pairs in.
+fn precision(context: Context<'_>, pairs: Pairs<'_>, [in_f32, in_f64]: [bool; 2]) -> Option<Precision> {
+    // Under an edge kernel the shaders take each pair of links by itself, and sum no row in two levels.
+    let widest =
+        [pairs.rows, pairs.columns].map(|group| group.widest_row * usize::from(context.similarity().has_layers));
+    let is_dense = [pairs.rows, pairs.columns].iter().all(|group| group.links > SHORT_ROW * group.vertices);
+    if is_dense && context.similarity().has_layers {
+        return None;
+    }
+    let allowed = [(Precision::Single, in_f32 && widest[0].max(widest[1]) <= SHORT_ROW), (Precision::Double, in_f64)];
+    let holds =
+        |&(precision, is_allowed): &(_, bool)| is_allowed && holds_fields(context.similarity(), pairs, precision);
+    allowed.into_iter().find(holds).map(|(precision, _)| precision)
+}
+
+/// For values. `allowed` says so of f32 and of f64.
+pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [bool; 2]) -> Option<Program> {
+    let (Iteration { steps, fits_f32, in_f64 }, similarity) = (Iteration::of(context, pairs), context.similarity());
+    let serves = |given: Given| {
+        // The host would evaluate all of T for that term, which is slower than f64 on any GPU.
+        let leaves_t_to_host = similarity.per_visit && similarity.vertex_kernel.is_some() && !given.has_length_0;
+        given.rounds_little(context, pairs) && !(leaves_t_to_host && allowed[1])
+    };
+    let in_f32 = allowed[0] && fits_f32 && serves(Given::by_shaders(context, pairs, Precision::Single));
+    // The general form stops by a bound alone, so its steps are known.
+    let ends_in_time = pairs.form() != Form::General
+        || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
+    let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
+    let recurrence = if precision == Precision::Single { Recurrence::Powers } else { in_f64 };
+    Some(Program { precision, purpose: Purpose::Values { recurrence, steps } })
+}
+
+/// The steps of another try after so many were too few. Half as many again bounds both the tries and the waste.
+pub(super) fn more_steps(steps: usize) -> usize {
+    steps + 1 + steps / 2
+}
+
+/// What to try on a GPU after a program has left some values open, or stuck.
+pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program, is_open: bool) -> Option<Program> {
+    let Program { precision, purpose: Purpose::Values { recurrence, steps } } = last else { return None };
+    let most = if precision == Precision::Single { MAX_SINGLE_STEPS } else { MAX_GPU_STEPS };
+    let purpose = match precision {
+        _ if is_open && steps < most => Purpose::Values { recurrence, steps: more_steps(steps).min(most) },
+        Precision::Single => return values_program(context, pairs, [false, true]),
+        Precision::Double => {
+            let method = Method { route: Route::Packed, precision, recurrence, steps, scratch: 0.0 };
+            Purpose::Values { recurrence: method.escalate(context, pairs).filter(|_| !is_open)?.recurrence, steps }
+        }
+    };
+    Some(Program { precision, purpose })
+}
+
+pub(crate) fn slopes_program(
+    context: Context<'_>,
+    pairs: Pairs<'_>,
+    wanted: &Wanted,
+    allowed: [bool; 2],
+) -> Option<Program> {
+    let way = Derivation::choose(context, pairs, !allowed[0]).filter(|way| way.summation.steps() <= MAX_GPU_STEPS)?;
+    let purpose = Purpose::Slopes { summation: way.summation, by_starts: matches!(wanted, Wanted::Starts) };
+    Some(Program { precision: precision(context, pairs, [way.precision == Precision::Single, allowed[1]])?, purpose })
+}

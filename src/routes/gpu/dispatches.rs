@@ -1,0 +1,90 @@
+//! Orders the dispatches that take some tiles through their program, and cuts them to a size that no watchdog minds.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::shader::{Kind, Shader};
+use super::sizes::Resident;
+use crate::gpu::{Dispatch, Launch, Stage};
+
+/// WebGPU's limit, which devices need not exceed.
+const MOST_WORKGROUPS: usize = 65_535;
+
+/// Workgroups that are dispatched together.
+#[derive(Debug, Default)]
+pub(super) struct Workgroups {
+    pub words: Vec<[u32; 8]>,
+    /// Of each, in its costliest dispatch.
+    pub work: Vec<f64>,
+}
+
+/// Tiles on the storage route that share the scratch buffer.
+#[derive(Debug, Default)]
+pub(super) struct Wave {
+    pub workgroups: Workgroups,
+    pub cells: usize,
+    pub products: usize,
+}
+
+pub(super) struct Dispatcher<'a> {
+    pub shader: &'a Shader<'a>,
+    pub safeguards: bool,
+    pub launch: &'a mut Launch,
+}
+
+impl Dispatcher<'_> {
+    /// Adds the workgroups to the launch, and returns them as pieces with their work.
+    fn pieces(&mut self, workgroups: &Workgroups) -> Vec<(Range<usize>, f64)> {
+        let mut pieces: Vec<(Range<usize>, f64)> = Vec::new();
+        for (at, &work) in (self.launch.workgroups.len()..).zip(&workgroups.work) {
+            match pieces.last_mut() {
+                Some((piece, sum)) if piece.len() < MOST_WORKGROUPS && *sum < self.launch.most_work => {
+                    (piece.end, *sum) = (at + 1, *sum + work);
+                }
+                _ => pieces.push((at..at + 1, work)),
+            }
+        }
+        self.launch.workgroups.extend_from_slice(&workgroups.words);
+        pieces
+    }
+
+    fn dispatch(&mut self, (source, entry): (&Arc<str>, &'static str), step: usize, pieces: &[(Range<usize>, f64)]) {
+        let Launch { stages, dispatches, .. } = self.launch;
+        let is_same = |stage: &Stage| Arc::ptr_eq(&stage.source, source) && stage.entry == entry;
+        let stage = stages.iter().position(is_same).unwrap_or_else(|| {
+            stages.push(Stage { source: source.clone(), entry, safeguards: self.safeguards });
+            stages.len() - 1
+        });
+        let step = step as u32;
+        dispatches.extend(pieces.iter().cloned().map(|(workgroups, work)| Dispatch { stage, workgroups, step, work }));
+    }
+
+    pub fn resident(&mut self, size: Resident, workgroups: &Workgroups) {
+        if !workgroups.work.is_empty() {
+            let pieces = self.pieces(workgroups);
+            self.dispatch((&self.shader.source(Some(size)).into(), "solve"), 0, &pieces);
+        }
+    }
+
+    pub fn stored(&mut self, waves: &[Wave]) {
+        let Some(source) = waves.first().map(|_| Arc::from(self.shader.source(None))) else { return };
+        let (variant, is_layered) = (self.shader.variant, self.shader.is_layered());
+        let each_step = [
+            ("left_pass", !is_layered),
+            ("right_pass", true),
+            ("column_sums", variant.sums_each_step()),
+            ("pair_sums", variant.sums_each_step()),
+            ("next_iterate", is_layered || variant.is_lanczos()),
+        ];
+        let last = ["last_shares", "column_sums", "pair_sums"].into_iter().filter(|_| variant.kind != Kind::Apply);
+        for wave in waves {
+            let pieces = self.pieces(&wave.workgroups);
+            self.dispatch((&source, "first_iterate"), 0, &pieces);
+            for step in 1..=wave.products {
+                let entries = each_step.iter().filter(|(_, is_needed)| *is_needed);
+                entries.for_each(|(entry, _)| self.dispatch((&source, entry), step, &pieces));
+            }
+            last.clone().for_each(|entry| self.dispatch((&source, entry), 0, &pieces));
+        }
+    }
+}
