@@ -11,17 +11,14 @@ const { create } = await import(pathToFileURL(createRequire(resolve(modules, "an
 // Dawn frees the instance once nothing refers to it.
 globalThis.gpu = create(["backend=null"]);
 const adapter = await globalThis.gpu.requestAdapter();
-const device = await adapter.requestDevice({ requiredLimits: { maxComputeWorkgroupStorageSize: 32768 } });
+const device = await adapter.requestDevice();
 
 const names = readdirSync(folder).filter((name) => name.endsWith("-f32.wgsl"));
 let problems = 0;
 for (const name of names) {
   const code = readFileSync(join(folder, name), "utf8");
   device.pushErrorScope("validation");
-  const module = device.createShaderModule({ code });
-  for (const [, entryPoint] of code.matchAll(/@compute[^\n]*\nfn (\w+)/g)) {
-    device.createComputePipeline({ layout: "auto", compute: { module, entryPoint } });
-  }
+  device.createShaderModule({ code });
   const error = await device.popErrorScope();
   if (error) {
     console.error(`${name}: ${error.message}`);

@@ -1,8 +1,9 @@
-// The product A Z Bᵀ of a tile. The route says where cells and links live, by `load`, `store`, `link_word` and
-// `link_real`.
+// The product A Z Bᵀ of a tile. The route says where cells and links live, by `load`, `store`, `link_word`,
+// `link_rows` and `link_real`.
 //
-// Without an edge kernel it takes two passes. Each adds up whole rows of cells, with the same links for neighbouring
-// invocations, and transposes in registers. Under an edge kernel, each pair of links is taken by itself.
+// It usually takes two passes. Each adds up whole rows of cells, with the same links for neighbouring
+// invocations, and transposes in registers. Under BY_LINKS, which an edge kernel or BANDED needs, each pair of links is
+// taken by itself.
 
 fn slots_of(side: Side, turned: bool) -> vec2<u32> {
     return select(side.head.xy, side.turned, turned);
@@ -17,7 +18,7 @@ fn short_row_sums(strip: Strip, slots: vec2<u32>, first: u32, stride: u32) -> Bl
     var sum = Block();
     for (var slot = slots.x; slot < slots.y; slot++) {
         let at = slot_item(strip, slot).at;
-        let rows = first + link_word(at.x) * stride;
+        let rows = first + link_rows(at.x, stride);
         let weights = link_real(at.y);
         sum[0] += weights.x * load(rows.x);
         sum[1] += weights.y * load(rows.y);
@@ -46,9 +47,9 @@ fn store_rows(first: u32, apart: u32, m: Block) {
     store(first + 3u * apart, m[3]);
 }
 
-// Makes a block part of Z. Vertex r of quad i has the row r · quads + i, or 4i + r under an edge kernel.
+// Makes a block part of Z. Vertex r of quad i has the row r · quads + i, or 4i + r under BY_LINKS.
 fn publish(tile: Tile, own: Own, z: Block) {
-    if LAYERED {
+    if BY_LINKS {
         store_rows(tile.z_at + 4u * own.b.quad * stride(tile.a) + own.a.quad, stride(tile.a), z);
     } else {
         store_rows(tile.z_at + own.a.quad * stride(tile.b) + own.b.quad, tile.a.quads * stride(tile.b), transpose(z));
@@ -66,10 +67,13 @@ fn store_left_product(tile: Tile, left: Own, y: Block) {
 // The entries of Z that the links of a's slot and link c of b's lead to, times the weight of b's.
 fn reached(tile: Tile, a: Item, b: Item, c: u32) -> Quad {
     let rows = link_word(a.at.x);
-    let at = tile.z_at + link_word(b.at.x)[c] * stride(tile.a) + rows / 4u;
+    let column = link_word(b.at.x)[c];
+    let quads = rows / 4u - shift(tile, column / 4u);
+    let is_outside = vec4(BANDED) & (quads >= vec4(tile.a.quads));
+    let at = tile.z_at + column * stride(tile.a) + select(quads, vec4(0u), is_outside);
     let r = rows % 4u;
     let z = Quad(load_entry(at.x, r.x), load_entry(at.y, r.y), load_entry(at.z, r.z), load_entry(at.w, r.w));
-    return z * link_real(b.at.y)[c];
+    return select(z, Quad(), is_outside) * link_real(b.at.y)[c];
 }
 
 fn product_by_links(tile: Tile, own: Own, turned: bool) -> Block {
@@ -94,7 +98,7 @@ fn product_by_links(tile: Tile, own: Own, turned: bool) -> Block {
 
 // The block of the whole product, without T.
 fn right_product(tile: Tile, own: Own, turned: bool) -> Block {
-    if LAYERED {
+    if BY_LINKS {
         return product_by_links(tile, own, turned);
     }
     return row_sums(tile.b, slots_of(own.b, turned), tile.y_at + own.a.quad, stride(tile.a));

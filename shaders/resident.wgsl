@@ -23,6 +23,11 @@ fn link_word(at: u32) -> vec4<u32> {
     return link_words[at];
 }
 
+// The stride was multiplied in when the links were copied.
+fn link_rows(at: u32, stride: u32) -> vec4<u32> {
+    return link_words[at];
+}
+
 fn link_real(at: u32) -> Quad {
     return link_reals[at];
 }
@@ -35,9 +40,9 @@ fn kept(plane: u32) -> Block {
     return planes[plane];
 }
 
-fn copy_links(strip: Strip, to: Place, lane: u32) {
+fn copy_links(strip: Strip, to: Place, stride: u32, lane: u32) {
     for (var at = lane; at < strip.slots * SLOT_SIZE.x; at += LANES) {
-        link_words[to.x + at] = words[strip.links.x + at];
+        link_words[to.x + at] = words[strip.links.x + at] * select(stride, 1u, BY_LINKS);
     }
     for (var at = lane; at < strip.slots * SLOT_SIZE.y; at += LANES) {
         link_reals[to.y + at] = reals[strip.links.y + at];
@@ -48,8 +53,8 @@ fn copy_links(strip: Strip, to: Place, lane: u32) {
 fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     // From read-only memory at the workgroup's own index, so the loops that hold the barriers are uniform.
     var tile = open_tile(workgroups[params.first + group.x], 1u);
-    copy_links(tile.a, Place(), lane);
-    copy_links(tile.b, tile.a.slots * SLOT_SIZE, lane);
+    copy_links(tile.a, Place(), stride(tile.b), lane);
+    copy_links(tile.b, tile.a.slots * SLOT_SIZE, stride(tile.a), lane);
     tile.a.links = Place();
     tile.b.links = tile.a.slots * SLOT_SIZE;
     read_edge_numbers();
@@ -71,7 +76,7 @@ fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_inde
         }
         // Z and the links are whole, and nobody still reads the shares.
         workgroupBarrier();
-        if !LAYERED {
+        if !BY_LINKS {
             var y = Block();
             if has_block {
                 y = left_product(tile, left, turned);

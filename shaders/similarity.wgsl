@@ -15,10 +15,13 @@ fn band_column(own: Own, c: u32) -> Quad {
     let a = own.a.item.at.x;
     let b = own.b.item.at.x;
     let position = vec4(words[b + POSITION][c]);
+    let apart = differ(words[a + GROUP_LOW], words[a + GROUP_HIGH], words[b + GROUP_LOW][c], words[b + GROUP_HIGH][c]);
+    if !HAS_WIDTH {
+        return select(Quad(1.0), Quad(), apart | (words[a + POSITION] != position));
+    }
     let gap = max(words[a + POSITION], position) - min(words[a + POSITION], position);
     // The first word has δ + 1.
     let outside = vec4(words[0].x);
-    let apart = differ(words[a + GROUP_LOW], words[a + GROUP_HIGH], words[b + GROUP_LOW][c], words[b + GROUP_HIGH][c]);
     let capped = select(min(gap, outside), outside, apart);
     if SHAPED {
         let at = GAPS_AT + capped;

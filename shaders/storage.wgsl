@@ -22,6 +22,10 @@ fn link_word(at: u32) -> vec4<u32> {
     return words[at];
 }
 
+fn link_rows(at: u32, stride: u32) -> vec4<u32> {
+    return words[at] * stride;
+}
+
 fn link_real(at: u32) -> Quad {
     return reals[at];
 }
@@ -105,7 +109,7 @@ fn right_pass(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation
         let own = open_block(at.tile, at.index);
         if is_in_band() {
             absorb(at.tile, own, params.step, right_product(at.tile, own, is_turned(at.tile, params.step)));
-            if !(LAYERED || LANCZOS) {
+            if !(BY_LINKS || LANCZOS) {
                 publish(at.tile, own, iterate());
             }
         }

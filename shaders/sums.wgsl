@@ -41,22 +41,30 @@ fn pair_run(tile: Tile, index: u32) -> Run {
     }
     let a = graph_word(tile.a, index / tile.b.graphs);
     let b = graph_word(tile.b, index % tile.b.graphs);
-    return Run(b.x * tile.a.quads + a.x, a.y, a.z, b.z);
+    return Run(b.x * tile.a.quads + a.x, min(a.y, tile.a.quads), a.z, b.z);
 }
 
-// A tree of fan 8, so that rounding grows with the logarithm of the count.
+// Long runs are summed as a tree, so that rounding grows with the logarithm of the count.
+const FAN = 16u;
+
+fn short_sum(first: u32, end: u32, apart: u32) -> Quad {
+    var sum = load(first);
+    for (var at = first + apart; at < end; at += apart) {
+        sum += load(at);
+    }
+    store(first, sum);
+    return sum;
+}
+
 fn sum_in_place(first: u32, count: u32, apart: u32) -> Quad {
-    var sum = Quad();
-    for (var gap = 1u; gap == 1u || gap < count; gap *= 8u) {
-        for (var part = 0u; part < count; part += 8u * gap) {
-            sum = Quad();
-            for (var at = part; at < min(part + 8u * gap, count); at += gap) {
-                sum += load(first + at * apart);
-            }
-            store(first + part * apart, sum);
+    let end = first + count * apart;
+    var gap = apart;
+    for (; first + FAN * gap < end; gap *= FAN) {
+        for (var part = first; part < end; part += FAN * gap) {
+            short_sum(part, min(part + FAN * gap, end), gap);
         }
     }
-    return sum;
+    return short_sum(first, end, gap);
 }
 
 fn sum_over_columns(tile: Tile, run: Run, cells: u32) {

@@ -2,6 +2,9 @@
 //
 // A quad is four vertices of one graph. An invocation has the block of one quad against one quad, so all its sixteen
 // entries belong to one pair. A slot has one link of each of a quad's vertices.
+//
+// Under BANDED each strip is one graph, sorted by key. Each quad of b then meets only the same number of quads of a,
+// from its own *shift* on. That number stands in for a's quads everywhere.
 
 // A quad's words. The first is (first slot, end slot, rank, its graph's first rank), where ranks count the strip's
 // quads graph by graph. The second has the slots of the links turned round.
@@ -43,6 +46,8 @@ struct Tile {
     z_at: u32,
     y_at: u32,
     shares_at: u32,
+    // Under BANDED, the word that has the band's width. The shifts follow it.
+    band: u32,
 }
 
 // A quad or a slot, and its strip.
@@ -91,15 +96,27 @@ fn block_count(tile: Tile) -> u32 {
     return tile.a.quads * tile.b.quads;
 }
 
-// A workgroup's words are the two strips, and (job, first cell, first invocation).
+// A workgroup's words are the two strips, and (job, first cell, first invocation, band).
 fn open_tile(workgroup_words: array<vec4<u32>, 2>, planes: u32) -> Tile {
-    let a = open_strip(workgroup_words[0].xy);
+    var a = open_strip(workgroup_words[0].xy);
+    let band = workgroup_words[1].w;
+    if BANDED {
+        a.quads = words[band].x;
+    }
     let b = open_strip(workgroup_words[0].zw);
     let job = words[workgroup_words[1].x];
     let given = words[workgroup_words[1].x + 1u].x;
     let first = workgroup_words[1].y;
     let plane = plane_cells(a, b);
-    return Tile(a, b, job.x, job.y, job.z, job.w, given, first, first + (planes - 1u) * plane, first + planes * plane);
+    let end = first + planes * plane;
+    return Tile(a, b, job.x, job.y, job.z, job.w, given, first, end - plane, end, band);
+}
+
+fn shift(tile: Tile, quad: u32) -> u32 {
+    if BANDED {
+        return words[tile.band + 1u + quad / 4u][quad % 4u];
+    }
+    return 0u;
 }
 
 fn open_side(strip: Strip, quad: u32) -> Side {
@@ -114,7 +131,11 @@ fn open_side(strip: Strip, quad: u32) -> Side {
 
 // Neighbouring invocations share their quad of b, and so its links.
 fn open_block(tile: Tile, index: u32) -> Own {
-    return Own(open_side(tile.a, index % tile.a.quads), open_side(tile.b, index / tile.a.quads));
+    let b = open_side(tile.b, index / tile.a.quads);
+    var a = open_side(tile.a, index % tile.a.quads + shift(tile, b.quad));
+    a.quad -= shift(tile, b.quad);
+    a.head.z -= shift(tile, b.quad);
+    return Own(a, b);
 }
 
 // For the left product they share their quad of a instead.

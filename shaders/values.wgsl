@@ -36,19 +36,26 @@ fn iterate() -> Block {
     return times(t, kept(CURRENT));
 }
 
+// Σ m ∘ n, weighted by the column graph's mass.
+fn inner(m: Block, n: Block, own: Own) -> real {
+    return dot(Quad(dot(m[0], n[0]), dot(m[1], n[1]), dot(m[2], n[2]), dot(m[3], n[3])), own.b.mass);
+}
+
 // The shares of x, given W x.
 fn measure(own: Own, product: Block) {
     let x = kept(CURRENT);
-    var weighted = x;
-    var squares = times(x, x);
+    var weighted = times(Block(own.a.mass, own.a.mass, own.a.mass, own.a.mass), x);
+    var signed_x = x;
     if PER_VISIT {
-        weighted = times(t, x);
-        // A negative T must not make the squared norm cancel.
-        squares = times(Block(abs(t[0]), abs(t[1]), abs(t[2]), abs(t[3])), squares);
+        weighted = times(t, weighted);
     }
-    shares[0] = Quad(weigh(times(weighted, product), own), weigh(squares, own), 0.0, 0.0);
+    if PER_VISIT && GENERAL {
+        // A negative T must not make the squared norm cancel.
+        signed_x = times(Block(sign(t[0]), sign(t[1]), sign(t[2]), sign(t[3])), x);
+    }
+    shares[0] = Quad(inner(weighted, product, own), inner(weighted, signed_x, own), 0.0, 0.0);
     if UNEQUAL_ENDS {
-        shares[0].z = dot(weighted * (own.b.mass * own.b.start), own.a.mass * own.a.start);
+        shares[0].z = dot(weighted * (own.b.mass * own.b.start), own.a.start);
     }
 }
 

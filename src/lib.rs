@@ -50,6 +50,8 @@ mod gpu;
 mod graph;
 mod hash;
 mod kernel;
+#[cfg(feature = "gpu")]
+mod layouts;
 pub mod limits;
 mod memory;
 mod message;
@@ -91,6 +93,9 @@ pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use requests::PerLambda;
 #[doc(hidden)]
 pub use routes::costs::Work;
+#[cfg(feature = "gpu")]
+#[doc(hidden)]
+pub use routes::gpu::TileLayout;
 pub use shares::ByVertex;
 pub use size::Size;
 pub use tiles::{Tile, Tiles};

@@ -230,12 +230,23 @@ choice! {
         GpuResident = "gpu-resident",
         /// Shaders that the host steps over storage buffers
         GpuStorage = "gpu-storage",
+        /// The same on the band alone, where that is narrow
+        GpuBand = "gpu-band",
+        /// A shader for the matrix product of words or of the closed form
+        GpuProduct = "gpu-product",
         /// Plain f64 steps on the Cartesian product
         Cartesian = "cartesian",
         /// A spectral, Sylvester or direct solver
         Dense = "dense",
         /// The plain f64 reference
         Reference = "reference",
+    }
+}
+
+impl Route {
+    /// Whether it runs in shaders.
+    pub fn is_on_gpu(self) -> bool {
+        matches!(self, Self::GpuResident | Self::GpuStorage | Self::GpuBand | Self::GpuProduct)
     }
 }
 

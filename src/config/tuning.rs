@@ -26,7 +26,7 @@ pub struct Tuning {
     pub tries_any_gpu: bool,
     /// A GPU that gives no answer for this long is given up.
     pub patience: Duration,
-    /// Compiles the shaders with bounded loops and zeroed workgroup memory, which are slow on hardware.
+    /// Compiles the shaders with checked indices, bounded loops and zeroed workgroup memory, which are slow on hardware.
     pub shader_safeguards: bool,
     /// Lists in the report the work that the cost estimates count.
     pub count_work: bool,

@@ -26,7 +26,7 @@ pub(super) fn solve_into(
         false => side(context, (request.rows, &chosen[0]), level, request.listed, &mut own_rows),
     };
     let plan = Plan::new(context, Sides { rows, columns, listed: request.listed }, force_f64)?;
-    let mut stats = match plan.closed_form.as_ref().filter(|closed| closed.serves_all) {
+    let mut stats = match plan.closed_form.as_ref().filter(|closed| closed.serves_all && !closed.is_for_gpu(context)) {
         Some(closed) => closed_form::solve_into(context, plan.sides, closed, values)?,
         None => assemble::solve_into(context, &plan, request.sides().map(|side| side.set), values)?,
     };

@@ -115,8 +115,10 @@ fn on_gpu(context: Context<'_>, pairs: &[SortedPair], matrices: &mut [Array2<f64
 
     // Tens of milliseconds on a laptop's GPU.
     const BATCH_WORK: f64 = (1u64 << 30) as f64;
-    let (gpu, program) =
-        (context.runtime.gpus()?.swap_remove(0), Program { precision: Precision::Single, purpose: Purpose::Apply });
+    let (gpu, program) = (
+        context.runtime.gpus()?.swap_remove(0),
+        Program { precision: Precision::Single, purpose: Purpose::Apply, is_banded: false },
+    );
     let (mut done, mut left) = (vec![false; pairs.len()], pairs.iter().enumerate().peekable());
     while left.peek().is_some() {
         let (mut batch, mut jobs) = (Batch::new(context, &gpu.limits, BATCH_WORK), Vec::new());

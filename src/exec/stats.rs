@@ -85,7 +85,7 @@ impl RunStats {
             Device::Reference => format!("reference ({threads})"),
             _ => format!("cpu ({}, {threads})", instruction_set_name(runtime.tuning.instruction_set)),
         };
-        let on_gpu = |used: &RouteUse| matches!(used.route, Route::GpuResident | Route::GpuStorage);
+        let on_gpu = |used: &RouteUse| used.route.is_on_gpu();
         Report {
             device: match self.gpus.join(", ") {
                 _ if !routes.iter().any(on_gpu) => cpu,

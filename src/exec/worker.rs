@@ -3,7 +3,11 @@
 use super::queue::Task;
 use crate::error::Result;
 #[cfg(feature = "gpu")]
-use crate::routes::gpu::{Program, Results};
+use crate::{
+    gpu::Gpu,
+    routes::Pairs,
+    routes::gpu::{Batch, Placed, Program, Results},
+};
 
 pub(super) trait Worker: Send {
     /// Solves a task on the CPU.
@@ -11,7 +15,13 @@ pub(super) trait Worker: Send {
 
     /// What a GPU is to run on one group against another, unless they are for the CPU.
     #[cfg(feature = "gpu")]
-    fn program(&self, job: &Task, has_f64: bool) -> Option<Program>;
+    fn program(&self, job: &Task, gpu: &Gpu) -> Option<Program>;
+
+    /// Puts that in a batch, unless it has no room.
+    #[cfg(feature = "gpu")]
+    fn add(&self, (_, pairs): (&Task, Pairs<'_>), program: Program, batch: &mut Batch<'_>) -> Option<Placed> {
+        batch.add(pairs, program, None)
+    }
 
     /// Checks what a GPU has found, and delivers it if it is good.
     #[cfg(feature = "gpu")]

@@ -21,6 +21,7 @@ pub struct Gpu {
 #[derive(Debug, Default)]
 pub(super) struct Shared {
     pub pipelines: Pipelines,
+    is_discrete: bool,
     was_fast: AtomicBool,
     has_failed: AtomicBool,
 }
@@ -190,12 +191,18 @@ impl Gpu {
     /// Shares a device that the caller owns. Its error handlers are left alone, and wgpu's default
     /// limits are enough. With [`wgpu::Features::SHADER_F64`] it also takes the pairs that need f64.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { limits: device.limits(), device, queue, shared: Arc::default() }
+        let shared =
+            Shared { is_discrete: device.adapter_info().device_type == DeviceType::DiscreteGpu, ..Shared::default() };
+        Self { limits: device.limits(), device, queue, shared: shared.into() }
     }
 
     /// The adapter, with the limits that this device was opened with.
     pub fn summary(&self) -> AdapterSummary {
         AdapterSummary::new(&self.device.adapter_info(), &self.limits, self.device.features())
+    }
+
+    pub(crate) fn is_discrete(&self) -> bool {
+        self.shared.is_discrete
     }
 
     pub(crate) fn has_f64(&self) -> bool {

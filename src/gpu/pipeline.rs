@@ -12,7 +12,7 @@ use super::errors::{GpuFault, guarded};
 pub(crate) struct Stage {
     pub source: Arc<str>,
     pub entry: &'static str,
-    /// Whether loops are bounded and workgroup memory is zeroed.
+    /// Whether indices are checked, loops are bounded and workgroup memory is zeroed.
     pub safeguards: bool,
 }
 
@@ -53,10 +53,14 @@ impl Pipelines {
     }
 
     fn compile(&self, device: &wgpu::Device, stage: &Stage) -> Result<wgpu::ComputePipeline, GpuFault> {
-        let checks =
-            wgpu::ShaderRuntimeChecks { force_loop_bounding: stage.safeguards, ..wgpu::ShaderRuntimeChecks::checked() };
+        let checks = match stage.safeguards {
+            true => wgpu::ShaderRuntimeChecks::checked(),
+            false => wgpu::ShaderRuntimeChecks::unchecked(),
+        };
         let source = wgpu::ShaderSource::Wgsl((*stage.source).into());
-        // SAFETY: bounds checks stay on, and every loop in these shaders counts up to a fixed end far below 2³².
+        // SAFETY: every loop in these shaders counts up to a fixed end far below 2³², and no divisor is 0. Every index
+        // comes from the host's own tables, never from a computed real or a user's number, and the tests run with
+        // the checks too. Those would be a third of the instructions in the loops over links.
         let module = unsafe {
             device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label: Some("susan"), source }, checks)
         };

@@ -31,7 +31,7 @@ struct Record {
 #[derive(Debug, Default)]
 pub(crate) struct LearntSteps(Mutex<FxHashMap<Kind, Record>>);
 
-fn kind(context: Context<'_>, pairs: Pairs<'_>, Program { precision, purpose }: Program) -> Kind {
+fn kind(context: Context<'_>, pairs: Pairs<'_>, Program { precision, purpose, .. }: Program) -> Kind {
     let recurrence = if let Purpose::Values { recurrence, .. } = purpose { recurrence as i32 } else { -1 };
     [precision as i32, recurrence, pairs.form() as i32, (lambda_rho(context, pairs).log2() * KINDS_AN_OCTAVE) as i32]
 }

@@ -5,8 +5,9 @@ use super::iteration::{Given, Iteration, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambd
 use super::method::Method;
 use crate::config::Route;
 use crate::context::Context;
+use crate::gpu::Gpu;
 use crate::prepare::{FieldKernel, Form, Precision, UniqueGraph};
-use crate::routes::gpu::{Program, Purpose, holds_fields};
+use crate::routes::gpu::{Program, Purpose, SIDE, holds_fields};
 use crate::routes::{GraphBlock, Pairs, SHORT_ROW, Wanted};
 use crate::series::Recurrence;
 
@@ -71,6 +72,43 @@ fn precision(context: Context<'_>, pairs: Pairs<'_>, [in_f32, in_f64]: [bool; 2]
     allowed.into_iter().find(holds).map(|(precision, _)| precision)
 }
 
+/// Whether storing only the band takes less work, although the product must then take each pair of links by itself.
+fn is_banded(context: Context<'_>, pairs: Pairs<'_>) -> bool {
+    // The masks and the sums of an entry, and a pair of links, in multiples of one link of the usual product.
+    const BESIDE_LINKS: f64 = 8.0;
+    const PAIR_OF_LINKS: f64 = 3.0;
+    // A band of whole quads is about this many vertices wider.
+    const OVERHANG: usize = 10;
+    // Smaller graphs are mostly resident, which is worth more.
+    const LEAST_VERTICES: usize = 96;
+    let (Pairs { rows, columns }, similarity) = (pairs, context.similarity());
+    if rows.widest_row.max(columns.widest_row) > SHORT_ROW {
+        return false;
+    }
+    if let Some(route) = context.runtime.tuning.route {
+        return route == Route::GpuBand;
+    }
+    let [a, b] = [rows, columns].map(|group| group.links as f64 / group.vertices.max(1) as f64);
+    let by_links = BESIDE_LINKS + PAIR_OF_LINKS * a * b;
+    let whole = if similarity.has_layers { by_links } else { BESIDE_LINKS + a + b };
+    let width = || rows.graphs.iter().map(|graph| graph.prepared.widest_band + OVERHANG).sum::<usize>();
+    rows.vertices >= LEAST_VERTICES * rows.len() && width() as f64 * by_links < rows.vertices as f64 * whole
+}
+
+/// For pairs that have words or a closed form, if the GPU is to multiply those.
+pub(crate) fn product_program(context: Context<'_>, pairs: Pairs<'_>, route: Route, gpu: &Gpu) -> Option<Program> {
+    // The shader multiplies whole squares.
+    let fills_enough = 4 * pairs.len() >= SIDE * SIDE;
+    let (precision, pays) = match route {
+        Route::ClosedForm => (Precision::Double, true),
+        // Words leave the host twice the work of a pair solve, and the GPU a small part. A discrete one has power to spare.
+        _ => (Precision::Single, fills_enough && !gpu.is_discrete()),
+    };
+    let is_wanted = pays || context.runtime.tuning.route == Some(Route::GpuProduct);
+    let program = Program { precision, purpose: Purpose::InnerProducts, is_banded: false };
+    (is_wanted && pairs.rows.len().max(pairs.columns.len()) <= SIDE).then_some(program)
+}
+
 /// For values. `allowed` says so of f32 and of f64.
 pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [bool; 2]) -> Option<Program> {
     let (Iteration { steps, fits_f32, in_f64 }, similarity) = (Iteration::of(context, pairs), context.similarity());
@@ -85,7 +123,7 @@ pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [b
         || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
     let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
     let recurrence = if precision == Precision::Single { Recurrence::Powers } else { in_f64 };
-    Some(Program { precision, purpose: Purpose::Values { recurrence, steps } })
+    Some(Program { precision, purpose: Purpose::Values { recurrence, steps }, is_banded: is_banded(context, pairs) })
 }
 
 /// The steps of another try after so many were too few. Half as many again bounds both the tries and the waste.
@@ -95,7 +133,7 @@ pub(super) fn more_steps(steps: usize) -> usize {
 
 /// What to try on a GPU after a program has left some values open, or stuck.
 pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program, is_open: bool) -> Option<Program> {
-    let Program { precision, purpose: Purpose::Values { recurrence, steps } } = last else { return None };
+    let Program { precision, purpose: Purpose::Values { recurrence, steps }, .. } = last else { return None };
     let most = if precision == Precision::Single { MAX_SINGLE_STEPS } else { MAX_GPU_STEPS };
     let purpose = match precision {
         _ if is_open && steps < most => Purpose::Values { recurrence, steps: more_steps(steps).min(most) },
@@ -105,7 +143,7 @@ pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program
             Purpose::Values { recurrence: method.escalate(context, pairs).filter(|_| !is_open)?.recurrence, steps }
         }
     };
-    Some(Program { precision, purpose })
+    Some(Program { purpose, ..last })
 }
 
 pub(crate) fn slopes_program(
@@ -115,6 +153,11 @@ pub(crate) fn slopes_program(
     allowed: [bool; 2],
 ) -> Option<Program> {
     let way = Derivation::choose(context, pairs, !allowed[0]).filter(|way| way.summation.steps() <= MAX_GPU_STEPS)?;
-    let purpose = Purpose::Slopes { summation: way.summation, by_starts: matches!(wanted, Wanted::Starts) };
-    Some(Program { precision: precision(context, pairs, [way.precision == Precision::Single, allowed[1]])?, purpose })
+    let (precision, by_starts) = (
+        precision(context, pairs, [way.precision == Precision::Single, allowed[1]])?,
+        matches!(wanted, Wanted::Starts),
+    );
+    // The sums for each vertex of the row graph need all its quads in every column.
+    let is_banded = !by_starts && is_banded(context, pairs);
+    Some(Program { precision, purpose: Purpose::Slopes { summation: way.summation, by_starts }, is_banded })
 }

@@ -7,7 +7,7 @@ use ndarray::{Array2, s};
 use super::method::{Method, for_many};
 use super::side::Side;
 use super::words::WordTables;
-use crate::config::Route;
+use crate::config::{Device, Route};
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::Held;
@@ -103,6 +103,12 @@ impl<'a> ClosedForm<'a> {
         Ok(Some(Self { rows: row_vectors, columns: column_vectors, serves_all, cost, _held: held }))
     }
 
+    /// Whether it is for the GPU that the user has asked for. Short vectors take less time to multiply than to bring back.
+    pub fn is_for_gpu(&self, context: Context<'_>) -> bool {
+        let is_long = self.columns.iter().any(|vectors| vectors.ncols() >= LONG_VECTORS);
+        context.runtime.device == Device::Gpu && (is_long || context.runtime.tuning.route == Some(Route::GpuProduct))
+    }
+
     /// The rows' and the columns' vectors at the λ with this index.
     pub fn at(&self, lambda: usize) -> (&Array2<f64>, &Array2<f64>) {
         (&self.rows.as_deref().unwrap_or(&self.columns)[lambda], &self.columns[lambda])
@@ -111,6 +117,8 @@ impl<'a> ClosedForm<'a> {
 
 /// How many times the pair routes' estimate the closed form may take. Theirs assumes at most a few dozen steps.
 const CLOSED_FORM_MARGIN: f64 = 4.0;
+/// Terms whose product takes a core about as long as checking and placing a GPU's result does.
+const LONG_VECTORS: usize = 400;
 /// Nanoseconds that are not worth weighing.
 const MOMENT: f64 = 1e6;
 

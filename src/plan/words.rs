@@ -60,10 +60,11 @@ impl WordPlan {
         steps_taken: impl FnOnce(Pairs<'_>, Method) -> Option<usize>,
     ) -> Option<Self> {
         let (similarity, runtime) = (context.similarity(), context.runtime);
-        let forced = runtime.tuning.route.map(|route| route == Route::Words);
+        let forced = runtime.tuning.route.map(|route| matches!(route, Route::Words | Route::GpuProduct));
         let is_of_labels = similarity.vertex_kernel.is_none() && !similarity.has_layers;
-        let has_other_route =
-            runtime.device == Device::Gpu || prescribed_route(context).is_some() || closed_form::applies(context);
+        let has_other_route = runtime.device == Device::Gpu && forced != Some(true)
+            || prescribed_route(context).is_some()
+            || closed_form::applies(context);
         if !is_of_labels || has_other_route || !forced.unwrap_or(all.len() >= FEWEST_GRAPHS) {
             return None;
         }

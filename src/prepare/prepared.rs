@@ -31,6 +31,9 @@ pub(crate) struct PreparedGraph {
     /// The product of two graphs' figures estimates their pair's.
     pub band_entries: f64,
     pub band_links: f64,
+    /// The most vertices that are in band with one of its own.
+    #[cfg_attr(not(feature = "gpu"), allow(dead_code))]
+    pub widest_band: usize,
 }
 
 impl PreparedGraph {
@@ -40,10 +43,11 @@ impl PreparedGraph {
             classes.iter().map(|class| class.vertices().map(|v| operator.start[v] * operator.stop[v]).sum()).collect();
         let links_in =
             |vertices: Range<usize>| f64::from(operator.offsets[vertices.end] - operator.offsets[vertices.start]);
-        let (mut entries, mut link_ends) = (0.0, 0.0);
+        let (mut entries, mut link_ends, mut widest_band) = (0.0, 0.0, 0);
         for (class, band) in classes.iter().zip(Class::bands(&classes, &classes, similarity)) {
             let partners = Class::span(&classes, band);
             entries += (class.vertices().len() * partners.len()) as f64;
+            widest_band = widest_band.max(partners.len());
             link_ends += links_in(class.vertices()) * links_in(partners);
         }
         Self {
@@ -59,6 +63,7 @@ impl PreparedGraph {
             widest_row: (0..operator.len()).map(|v| operator.links_of(v).len()).max().unwrap_or(0),
             band_entries: entries.sqrt(),
             band_links: link_ends / operator.links.len().max(1) as f64 * same_layer_share(&operator).sqrt(),
+            widest_band,
             operator,
             classes,
             class_ends,

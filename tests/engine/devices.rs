@@ -24,6 +24,13 @@ pub fn gpu() -> Option<susan_kernel::Gpu> {
     gpu
 }
 
+pub fn gpu_has_f64() -> bool {
+    #[cfg(feature = "gpu")]
+    return gpu().is_some_and(|gpu| gpu.summary().f64);
+    #[cfg(not(feature = "gpu"))]
+    false
+}
+
 /// The builder on the shared GPU, if there is one.
 pub fn on_gpu(_builder: &KernelBuilder) -> Option<KernelBuilder> {
     #[cfg(feature = "gpu")]
@@ -35,7 +42,10 @@ pub fn on_gpu(_builder: &KernelBuilder) -> Option<KernelBuilder> {
 /// The builder on a random GPU route, for one random case in four: nearly each compiles a shader of its own, which takes
 /// a software adapter a second. `SUSAN_ALL_SHADERS` takes every case.
 pub fn on_gpu_at_times(rng: &mut fastrand::Rng, builder: &KernelBuilder) -> Option<(KernelBuilder, Route)> {
-    let (is_due, route) = (rng.u8(0..4) == 0, if rng.u8(0..3) == 0 { Route::GpuStorage } else { Route::GpuResident });
+    let (is_due, route) = (
+        rng.u8(0..4) == 0,
+        [Route::GpuResident, Route::GpuResident, Route::GpuStorage, Route::GpuBand][rng.usize(0..4)],
+    );
     let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (Some(route), rng.bool()));
     let builder = on_gpu(builder).filter(|_| is_due || std::env::var_os("SUSAN_ALL_SHADERS").is_some())?;
     Some((builder.tuning(tuning), route))

@@ -8,7 +8,7 @@ use susan_kernel::{
     Computed, Device, Error, Graph, InstructionSet, KernelBuilder, Route, RouteUse, Solver, Verify, VertexKernel,
 };
 
-use crate::devices::{assert_unrepaired, on_cpu, on_every_device, on_gpu, on_gpu_at_times, routes, tuned};
+use crate::devices::{assert_unrepaired, gpu_has_f64, on_cpu, on_every_device, on_gpu, on_gpu_at_times, routes, tuned};
 use crate::kronecker::{Definition, Dense};
 use crate::random::{self, Style, cases};
 
@@ -58,10 +58,13 @@ fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
     let may_be_soft = kernel.expressions.iter().any(Option::is_some);
     match forced {
         Route::Sparse if may_be_soft => [forced, Route::Packed].contains(&used.route),
-        // Not all adapters have f64. Many fields leave no room for the resident route.
-        Route::GpuResident | Route::GpuStorage => {
-            used.route == forced || used.f64 || may_be_soft && [Route::GpuStorage, Route::Packed].contains(&used.route)
+        // Not all adapters have f64, and the closed form and the Cartesian product are for the CPU.
+        _ if forced.is_on_gpu() && !used.route.is_on_gpu() => {
+            used.f64 && (!gpu_has_f64() || [Route::ClosedForm, Route::Cartesian].contains(&used.route))
         }
+        // Many fields leave no room for the resident route.
+        Route::GpuResident if may_be_soft => used.route.is_on_gpu(),
+        _ if forced.is_on_gpu() => used.route == forced,
         Route::Reference | Route::Dense => used.route == forced,
         _ if kernel.cartesian => used.route == Route::Cartesian,
         Route::Sparse if has_features => used.route == Route::Packed,
@@ -111,10 +114,10 @@ fn the_random_cases_reach_every_route() {
     let taken: Vec<Route> =
         (0..30).flat_map(|seed| assert_equals_definition(seed, random::core_kernel, |_| Style::default())).collect();
     let on_cpu = [Route::ClosedForm, Route::Words, Route::Packed, Route::Sparse, Route::Dense, Route::Reference];
-    let on_gpu = on_gpu(&KernelBuilder::default()).map(|_| [Route::GpuResident, Route::GpuStorage]);
-    for route in on_cpu.into_iter().chain(on_gpu.into_iter().flatten()) {
+    for route in on_cpu {
         assert!(taken.iter().filter(|&&other| other == route).count() >= 3, "{route}");
     }
+    assert_eq!(taken.iter().any(|route| route.is_on_gpu()), on_gpu(&KernelBuilder::default()).is_some());
 }
 
 fn gram_of(builder: &KernelBuilder, graphs: &[Graph]) -> Array2<f64> {

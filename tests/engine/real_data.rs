@@ -43,10 +43,7 @@ fn the_shaders_compute_all_of_mutag_under_cheap_and_costly_kernels() {
     }
     let assert_in_shaders = |report: susan_kernel::Report| {
         assert_unrepaired(&report);
-        assert!(
-            routes(&report).iter().all(|route| [Route::GpuResident, Route::GpuStorage].contains(route)),
-            "{report:?}"
-        );
+        assert!(routes(&report).iter().all(|route| route.is_on_gpu()), "{report:?}");
         assert!(report.verified > 0);
     };
     let sampled = |builder: &_| crate::devices::on_gpu(builder).unwrap().verify(susan_kernel::Verify::Sample);

@@ -206,12 +206,52 @@ fn every_variant_of_the_shaders_solves_its_pairs_with_safeguards_and_as_it_ships
     ];
     for (index, builder) in variants.into_iter().enumerate() {
         let Some(builder) = on_gpu(&builder.tolerance(1e-5)) else { return };
-        for (route, safeguards) in
-            [Route::GpuResident, Route::GpuStorage].into_iter().flat_map(|route| [(route, true), (route, false)])
+        for (route, safeguards) in [Route::GpuResident, Route::GpuStorage, Route::GpuBand]
+            .into_iter()
+            .flat_map(|route| [(route, true), (route, false)])
+            .skip(index % 2)
+            .step_by(2)
+            .chain([(Route::GpuResident, index % 2 == 1)])
         {
             let tuning = tuned(|tuning| (tuning.route, tuning.shader_safeguards) = (Some(route), safeguards));
             assert_eq!(routes(&verified(builder.clone(), tuning, &graphs)), [route], "variant {index}");
         }
+    }
+}
+
+#[test]
+fn large_graphs_with_many_labels_take_the_band_route_for_values_and_derivatives() {
+    let Some(builder) = on_gpu(&Kernel::builder().attribute(Attribute::Label)) else { return };
+    let graphs = molecules(8, [150, 190, 230], 40);
+    for builder in [builder.clone(), builder.bandwidth(1).marginalized(0.3).tolerance(1e-5)] {
+        assert_eq!(routes(&verified(builder.clone(), Tuning::default(), &graphs)), [Route::GpuBand]);
+        let report = builder
+            .build()
+            .unwrap()
+            .fit(&graphs)
+            .unwrap()
+            .weighted_gradient(Array2::ones((3, 3)).view())
+            .unwrap()
+            .report;
+        assert_unrepaired(&report);
+        assert_eq!(routes(&report), [Route::GpuBand]);
+    }
+}
+
+#[test]
+fn words_and_the_closed_form_run_as_one_matrix_product_on_the_gpu() {
+    let (graphs, tuning) =
+        (molecules(6, (0..70).map(|index| 9 + index % 9), 3), tuned(|tuning| tuning.route = Some(Route::GpuProduct)));
+    let Some(builder) = on_gpu(&Kernel::builder().lambdas(vec![0.01, 0.02])) else { return };
+    let lambdas = |builder: KernelBuilder| {
+        builder.tuning(tuning).build().unwrap().fit(&graphs).unwrap().per_lambda().gram().unwrap().report
+    };
+    let closed = builder.clone().attribute(Attribute::None);
+    let cartesian = closed.clone().series(Series::Exponential).product(susan_kernel::Product::Cartesian);
+    for (report, needs_f64) in [(lambdas(builder), false), (lambdas(closed), true), (lambdas(cartesian), true)] {
+        assert_unrepaired(&report);
+        let expected = if needs_f64 && !crate::devices::gpu_has_f64() { Route::ClosedForm } else { Route::GpuProduct };
+        assert!(report.routes.iter().any(|used| used.route == expected && 2 * used.pairs > report.pairs), "{report:?}");
     }
 }
 

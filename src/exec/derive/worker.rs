@@ -23,6 +23,7 @@ use crate::routes::packed::Adjoint;
 #[cfg(feature = "gpu")]
 use {
     crate::exec::worker::Acceptance,
+    crate::gpu::Gpu,
     crate::plan::slopes_program,
     crate::routes::gpu::{Program, Results},
 };
@@ -121,8 +122,8 @@ impl Worker for SlopesWorker<'_> {
     }
 
     #[cfg(feature = "gpu")]
-    fn program(&self, job: &Task, has_f64: bool) -> Option<Program> {
-        slopes_program(self.queue.context, self.queue.grid.pairs(job), self.level.wanted, [true, has_f64])
+    fn program(&self, job: &Task, gpu: &Gpu) -> Option<Program> {
+        slopes_program(self.queue.context, self.queue.grid.pairs(job), self.level.wanted, [true, gpu.has_f64()])
     }
 
     #[cfg(feature = "gpu")]
@@ -136,7 +137,7 @@ impl Worker for SlopesWorker<'_> {
         }
         let left = Task { columns: job.columns.end..job.columns.end, ..job.clone() };
         let mut row = Row { sums: vec![0.0; self.count], left };
-        self.deliver(job, (results.route(), program.precision, program.purpose.steps()), &mut row.sums)?;
+        self.deliver(job, (results.placed.route, program.precision, program.purpose.steps()), &mut row.sums)?;
         self.queue.advance(self.queue.grid.count(job));
         self.rows.push(row);
         Ok(Acceptance::Delivered)

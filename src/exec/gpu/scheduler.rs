@@ -84,9 +84,9 @@ impl<'a> Scheduler<'a> {
         while !batch.is_full()
             && let Some((job, again)) = self.next_job()
         {
-            let program = again.or_else(|| worker.program(&job, has_f64));
+            let program = again.or_else(|| worker.program(&job, &gpu));
             let program = program.filter(|program| has_f64 || program.precision == Precision::Single);
-            match program.map(|program| batch.add(grid.pairs(&job), program, None)) {
+            match program.map(|program| worker.add((&job, grid.pairs(&job)), program, &mut batch)) {
                 Some(Some(placed)) => jobs.push((job, placed)),
                 // It may fit a batch of its own.
                 Some(None) if !jobs.is_empty() => {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
-use rustc_hash::FxHashMap;
 
-use super::dispatches::{Dispatcher, Wave, Workgroups};
+use super::factors::{Factors, SIDE};
+use super::part::{Part, Tile};
 use super::program::{Program, Purpose};
-use super::shader::{Kind, Shader, Variant};
-use super::sizes::{STORAGE_LANES, Sizes};
-use super::strips::{Shape, Strip, Strips};
-use super::table::{Place, extend_with_reals, quad_bytes};
+use super::shader::{Kind, Variant};
+use super::strips::Strips;
+use super::table::{extend_with_reals, quad_bytes};
+use crate::config::Route;
 use crate::context::Context;
 use crate::gpu::Launch;
 use crate::memory::Held;
@@ -40,24 +40,23 @@ pub(crate) fn holds_fields(similarity: &Similarity, pairs: Pairs<'_>, precision:
 pub(crate) struct Placed {
     pub program: Program,
     pub launch: usize,
-    /// Whether any of its tiles takes the storage route.
-    pub is_stored: bool,
+    /// A job with any tile on the storage route counts as that route's.
+    pub route: Route,
     pub(super) variant: Variant,
     /// They are rows of `stride` reals.
     pub(super) first: usize,
     pub(super) stride: usize,
+    /// Empty for inner products.
     pub(super) strips: [Arc<Strips>; 2],
 }
 
-/// The jobs of one variant, which make one launch.
-struct Part<'a> {
-    shader: Shader<'a>,
-    sizes: Sizes,
-    launch: Launch,
-    /// Where each group lies in the launch, by its address.
-    uploaded: FxHashMap<usize, Place>,
-    resident: [Workgroups; 2],
-    waves: Vec<Wave>,
+/// A tile as the benchmark of warps sees it.
+#[derive(Clone, Debug)]
+pub struct TileLayout {
+    /// Its route.
+    pub route: Route,
+    /// The slots of each quad of the row strip and of the column strip.
+    pub slots: [Vec<u32>; 2],
 }
 
 pub(crate) struct Batch<'a> {
@@ -91,69 +90,119 @@ impl<'a> Batch<'a> {
             || self.bytes > self.wave_bytes() / BATCH_SHARE
     }
 
-    /// Adds a job, unless it is too large for a binding or for what is left of the budget. `z` is what to apply W to.
-    pub fn add(&mut self, pairs: Pairs<'_>, program: Program, z: Option<ArrayView2<'_, f64>>) -> Option<Placed> {
-        let variant =
-            Variant::new(program, pairs.form(), pairs.rows.widest_row.max(pairs.columns.widest_row) > SHORT_ROW);
-        let launch = self.parts.iter().position(|part| part.shader.variant == variant).unwrap_or_else(|| {
+    /// The part that takes a program for these pairs.
+    fn part_for(&mut self, pairs: Pairs<'_>, program: Program) -> usize {
+        let has_hubs = pairs.rows.widest_row.max(pairs.columns.widest_row) > SHORT_ROW;
+        let variant = Variant::new(program, pairs.form(), has_hubs);
+        self.parts.iter().position(|part| part.shader.variant == variant).unwrap_or_else(|| {
             self.parts.push(Part::new(self.context, self.limits, variant));
             self.parts.len() - 1
-        });
-        let (largest, wave_bytes, context) = (self.largest_binding(), self.wave_bytes(), self.context);
-        let (part, steps, cell) = (&mut self.parts[launch], program.purpose.steps(), quad_bytes(program.precision));
-        let for_slopes = matches!(variant.kind, Kind::Slopes { .. });
-        let shape = Shape { precision: program.precision, capacity: part.sizes.strip, for_slopes };
-        let strips = [pairs.rows, pairs.columns].map(|group| group.for_gpu.strips(context, &group.graphs, shape));
-        let (rows, stride) = match variant.kind {
-            Kind::Values { .. } => ((steps + 1) * variant.scalars(), pairs.len()),
-            Kind::Slopes { by_starts: true, .. } => (pairs.columns.len(), 4 * strips[0].quads),
-            Kind::Slopes { .. } => (pairs.len(), 4 * part.shader.rounds),
-            Kind::Apply => (strips[1].quads, 16 * strips[0].quads),
-        };
+        })
+    }
 
-        let stored = tiles(&strips).filter(|&(a, b)| part.size_for(a, b).is_none());
-        let cells = stored.map(|(a, b)| part.shader.stored_cells(a, b, steps));
-        let (all_cells, most_cells) = cells.fold((0, 0), |(sum, most), cells| (sum + cells, cells.max(most)));
-        let scratch = (part.launch.scratch_bytes + all_cells * cell).min(wave_bytes).max(most_cells * cell);
-        let result_bytes = rows * stride * cell / 4;
-        let new = strips.iter().filter(|&strips| !part.uploaded.contains_key(&Arc::as_ptr(strips).addr()));
-        let bytes = new.map(|strips| strips.bytes()).sum::<usize>() + result_bytes + (steps + 3) * cell;
+    /// Finds room for a job that uploads so many bytes, returns so many reals, and brings its part's scratch to this
+    /// size. Returns the first of those reals.
+    fn reserve(&mut self, part: usize, pairs: Pairs<'_>, [uploaded, results, scratch]: [usize; 3]) -> Option<usize> {
+        let (largest, Part { launch, shader, .. }) = (self.largest_binding(), &mut self.parts[part]);
+        let real = shader.variant.precision.bytes() as usize;
+        let bytes = uploaded + results * real;
         if scratch > largest || self.bytes + bytes > largest {
             return None;
         }
         // What goes either way is there on the host, in staging and on the device.
-        self.held.push(
-            context.runtime.budget.hold((3 * bytes + scratch.saturating_sub(part.launch.scratch_bytes)) as f64).ok()?,
-        );
+        let held = 3 * bytes + scratch.saturating_sub(launch.scratch_bytes);
+        self.held.push(self.context.runtime.budget.hold(held as f64).ok()?);
         (self.bytes, self.pairs) = (self.bytes + bytes, self.pairs + pairs.len());
-        part.launch.scratch_bytes = part.launch.scratch_bytes.max(scratch);
+        (launch.scratch_bytes, launch.result_bytes) =
+            (launch.scratch_bytes.max(scratch), launch.result_bytes + results * real);
+        Some(launch.result_bytes / real - results)
+    }
 
-        let (first, [job, given]) = (part.launch.result_bytes / (cell / 4), part.end());
-        part.launch.result_bytes += result_bytes;
+    /// Adds a job, unless it is too large for a binding or for what is left of the budget. `z` is what to apply W to.
+    pub fn add(&mut self, pairs: Pairs<'_>, program: Program, z: Option<ArrayView2<'_, f64>>) -> Option<Placed> {
+        let (launch, wave_bytes, context) = (self.part_for(pairs, program), self.wave_bytes(), self.context);
+        let (part, steps, cell) = (&self.parts[launch], program.purpose.steps(), quad_bytes(program.precision));
+        let strips = part.strips(pairs);
+        let (variant, tiles) = (part.shader.variant, part.tiles([&strips[0], &strips[1]]));
+        let (rows, stride) = match variant.kind {
+            Kind::Values { .. } => ((steps + 1) * variant.scalars(), pairs.len()),
+            Kind::Slopes { by_starts: true, .. } => (pairs.columns.len(), 4 * strips[0].quads),
+            Kind::Slopes { .. } => (pairs.len(), 4 * part.shader.rounds),
+            _ => (strips[1].quads, 16 * strips[0].quads),
+        };
+        let stored = tiles.iter().filter(|tile| tile.resident.is_none());
+        let cells = stored.map(|tile| part.shader.stored_cells(tile.extents[0], tile.extents[1], steps));
+        let (all_cells, most_cells) = cells.fold((0, 0), |(sum, most), cells| (sum + cells, cells.max(most)));
+        let scratch = (part.launch.scratch_bytes + all_cells * cell).min(wave_bytes).max(most_cells * cell);
+        let new = strips.iter().filter(|&strips| !part.uploaded.contains_key(&Arc::as_ptr(strips).addr()));
+        let own = own_reals(context, program.purpose, &strips, z);
+        let uploaded = new.map(|strips| strips.bytes()).sum::<usize>() + own.len() * cell;
+        let first = self.reserve(launch, pairs, [uploaded, rows * stride, scratch])?;
+
+        let part = &mut self.parts[launch];
+        let places = strips.each_ref().map(|strips| {
+            part.upload(Arc::as_ptr(strips).addr(), |launch| {
+                launch.words.extend_from_slice(&strips.words);
+                launch.reals.extend_from_slice(&strips.reals);
+            })
+        });
+        let [job, given] = part.end();
         part.launch
             .words
             .extend([[first, stride, pairs.columns.len(), steps], [given; 4]].map(|word| word.map(|x| x as u32)));
-        extend_with_reals(&mut part.launch.reals, &own_reals(context, program.purpose, &strips, z), program.precision);
-        self.work += part.add_tiles(&strips, (job, steps), wave_bytes / cell);
-        Some(Placed { program, launch, is_stored: all_cells > 0, variant, first, stride, strips })
+        extend_with_reals(&mut part.launch.reals, &own, program.precision);
+        self.work += tiles.iter().map(|tile| part.add(tile, places, (job, steps), wave_bytes / cell)).sum::<f64>();
+        Some(Placed { program, launch, route: route(program, all_cells > 0), variant, first, stride, strips })
+    }
+
+    /// The same for the inner products of at most [`SIDE`] graphs with as many.
+    pub fn add_inner_products(&mut self, pairs: Pairs<'_>, program: Program, factors: &Factors<'_>) -> Option<Placed> {
+        let launch = self.part_for(pairs, program);
+        // A group's vectors as a row and as a column can differ.
+        let addresses = [std::ptr::from_ref(pairs.rows).addr(), std::ptr::from_ref(pairs.columns).addr() + 1];
+        let new = addresses.iter().filter(|address| !self.parts[launch].uploaded.contains_key(address)).count();
+        let uploaded = new * SIDE * factors.elements() * program.precision.bytes() as usize;
+        let first = self.reserve(launch, pairs, [uploaded, factors.matrices * SIDE * SIDE, 0])?;
+
+        let part = &mut self.parts[launch];
+        let [rows, columns] =
+            [0, 1].map(|side| part.upload(addresses[side], |launch| (factors.write)(side, &mut launch.reals)));
+        let runs = factors
+            .runs
+            .iter()
+            .map(|run| [run.elements.start as u32, run.elements.end as u32, run.factor, run.matrix as u32]);
+        let [runs, _] = part.upload(0, |launch| launch.words.extend(runs));
+        let words = [rows[1], columns[1], runs, runs + factors.runs.len(), first, 0, 0, 0].map(|word| word as u32);
+        let work = (SIDE * SIDE * factors.elements()) as f64 * part.shader.variant.slowness();
+        part.inner_products.push(words, work);
+        self.work += work;
+        let (variant, strips) = (part.shader.variant, Default::default());
+        Some(Placed { program, launch, route: Route::GpuProduct, variant, first, stride: SIDE, strips })
+    }
+
+    /// The tiles that a job would have.
+    pub fn layouts(&mut self, pairs: Pairs<'_>, program: Program) -> Vec<TileLayout> {
+        let launch = self.part_for(pairs, program);
+        let [rows, columns] = &self.parts[launch].strips(pairs);
+        let layout = |tile: &Tile<'_>| TileLayout {
+            route: route(program, tile.resident.is_none()),
+            slots: tile.strips.map(|strip| strip.quads.iter().map(|&(slots, _)| slots).collect()),
+        };
+        self.parts[launch].tiles([rows, columns]).iter().map(layout).collect()
     }
 
     /// Also returns its place in the budget.
     pub fn into_launches(self) -> (Vec<Launch>, Vec<Held>) {
-        let launch = |Part { shader, sizes, mut launch, resident, waves, .. }| {
-            launch.most_work = self.most_work;
-            let safeguards = self.context.runtime.tuning.shader_safeguards;
-            let mut dispatcher = Dispatcher { shader: &shader, safeguards, launch: &mut launch };
-            sizes.resident.into_iter().zip(&resident).for_each(|(size, tiles)| dispatcher.resident(size, tiles));
-            dispatcher.stored(&waves);
-            launch
-        };
-        (self.parts.into_iter().map(launch).collect(), self.held)
+        (self.parts.into_iter().map(|part| part.into_launch(self.most_work)).collect(), self.held)
     }
 }
 
-pub(super) fn tiles([rows, columns]: &[Arc<Strips>; 2]) -> impl Iterator<Item = (&Strip, &Strip)> {
-    rows.all.iter().flat_map(|a| columns.all.iter().map(move |b| (a, b)))
+fn route(program: Program, is_stored: bool) -> Route {
+    match is_stored {
+        _ if program.is_banded => Route::GpuBand,
+        true => Route::GpuStorage,
+        false => Route::GpuResident,
+    }
 }
 
 /// What a job's program reads beside the graphs.
@@ -183,64 +232,4 @@ fn own_reals(
 pub(super) fn place_in_blocks([a, b]: [&Strips; 2], (i, j): (usize, usize)) -> usize {
     let (row, column) = (a.places[0][i] as usize, b.places[0][j] as usize);
     16 * (column / 4 * a.quads + row / 4) + 4 * (column % 4) + row % 4
-}
-
-impl<'a> Part<'a> {
-    fn new(context: Context<'a>, limits: &wgpu::Limits, variant: Variant) -> Self {
-        let shader = Shader::new(context, variant);
-        let settings = shader.settings();
-        let mut launch = Launch { words: settings.words, ..Launch::default() };
-        extend_with_reals(&mut launch.reals, &settings.reals, variant.precision);
-        let sizes = Sizes::new(limits, &context.runtime.tuning, variant.precision, shader.slot_size());
-        Self { shader, sizes, launch, uploaded: FxHashMap::default(), resident: Default::default(), waves: Vec::new() }
-    }
-
-    fn end(&self) -> Place {
-        [self.launch.words.len(), self.launch.reals.len() / quad_bytes(self.shader.variant.precision)]
-    }
-
-    /// Which resident size takes a tile, if any does.
-    #[inline]
-    fn size_for(&self, a: &Strip, b: &Strip) -> Option<usize> {
-        let fitting = self.sizes.resident.iter().position(|size| self.shader.is_resident(size, a, b));
-        fitting.filter(|_| !self.shader.variant.keeps_terms())
-    }
-
-    /// Returns their work.
-    fn add_tiles(&mut self, strips: &[Arc<Strips>; 2], (job, steps): (usize, usize), wave_cells: usize) -> f64 {
-        let [rows, columns] = strips.each_ref().map(|strips| {
-            let end = self.end();
-            *self.uploaded.entry(Arc::as_ptr(strips).addr()).or_insert_with(|| {
-                self.launch.words.extend_from_slice(&strips.words);
-                self.launch.reals.extend_from_slice(&strips.reals);
-                end
-            })
-        });
-        let (products, mut total) = (self.shader.variant.products(steps), 0.0);
-        for (a, b) in tiles(strips) {
-            let words = |cell: usize, lane: usize| {
-                [rows[0] + a.at[0], rows[1] + a.at[1], columns[0] + b.at[0], columns[1] + b.at[1], job, cell, lane, 0]
-                    .map(|word| word as u32)
-            };
-            let [once, each] = self.shader.work(a, b);
-            let work = once + each * products as f64;
-            total += work;
-            if let Some(size) = self.size_for(a, b) {
-                self.resident[size].words.push(words(0, 0));
-                self.resident[size].work.push(work);
-                continue;
-            }
-            let (cells, blocks) = (self.shader.stored_cells(a, b, steps), a.quads * b.quads);
-            if self.waves.last().is_none_or(|wave| wave.cells + cells > wave_cells) {
-                self.waves.push(Wave::default());
-            }
-            let wave = self.waves.last_mut().expect("a wave was just ensured");
-            for lane in (0..blocks).step_by(STORAGE_LANES) {
-                wave.workgroups.words.push(words(wave.cells, lane));
-                wave.workgroups.work.push(once.max(each) / blocks.div_ceil(STORAGE_LANES) as f64);
-            }
-            (wave.cells, wave.products) = (wave.cells + cells, wave.products.max(products));
-        }
-        total
-    }
 }

@@ -13,9 +13,17 @@ const MOST_WORKGROUPS: usize = 65_535;
 /// Workgroups that are dispatched together.
 #[derive(Debug, Default)]
 pub(super) struct Workgroups {
-    pub words: Vec<[u32; 8]>,
-    /// Of each, in its costliest dispatch.
-    pub work: Vec<f64>,
+    words: Vec<[u32; 8]>,
+    work: Vec<f64>,
+}
+
+impl Workgroups {
+    /// `work` is that of its costliest dispatch.
+    #[inline]
+    pub fn push(&mut self, words: [u32; 8], work: f64) {
+        self.words.push(words);
+        self.work.push(work);
+    }
 }
 
 /// Tiles on the storage route that share the scratch buffer.
@@ -59,22 +67,27 @@ impl Dispatcher<'_> {
         dispatches.extend(pieces.iter().cloned().map(|(workgroups, work)| Dispatch { stage, workgroups, step, work }));
     }
 
-    pub fn resident(&mut self, size: Resident, workgroups: &Workgroups) {
+    /// For workgroups that run their whole program at once: on the resident route in this size, or as a matrix product.
+    pub fn at_once(&mut self, size: Option<Resident>, workgroups: &Workgroups) {
         if !workgroups.work.is_empty() {
             let pieces = self.pieces(workgroups);
-            self.dispatch((&self.shader.source(Some(size)).into(), "solve"), 0, &pieces);
+            self.dispatch(
+                (&self.shader.source(size).into(), if size.is_some() { "solve" } else { "inner_products" }),
+                0,
+                &pieces,
+            );
         }
     }
 
     pub fn stored(&mut self, waves: &[Wave]) {
         let Some(source) = waves.first().map(|_| Arc::from(self.shader.source(None))) else { return };
-        let (variant, is_layered) = (self.shader.variant, self.shader.is_layered());
+        let (variant, by_links) = (self.shader.variant, self.shader.goes_by_links());
         let each_step = [
-            ("left_pass", !is_layered),
+            ("left_pass", !by_links),
             ("right_pass", true),
             ("column_sums", variant.sums_each_step()),
             ("pair_sums", variant.sums_each_step()),
-            ("next_iterate", is_layered || variant.is_lanczos()),
+            ("next_iterate", by_links || variant.is_lanczos()),
         ];
         let last = ["last_shares", "column_sums", "pair_sums"].into_iter().filter(|_| variant.kind != Kind::Apply);
         for wave in waves {

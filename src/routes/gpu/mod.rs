@@ -5,7 +5,9 @@
 mod batch;
 mod dispatches;
 mod expression;
+mod factors;
 mod fields;
+mod part;
 mod program;
 mod results;
 mod shader;
@@ -15,7 +17,9 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use batch::TileLayout;
 pub(crate) use batch::{Batch, Placed, holds_fields};
+pub(crate) use factors::{Factors, Run, SIDE};
 pub(crate) use program::{Program, Purpose};
 pub(crate) use results::Results;
 pub(crate) use strips::StripCache;

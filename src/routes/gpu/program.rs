@@ -8,6 +8,8 @@ use crate::series::Recurrence;
 pub(crate) struct Program {
     pub precision: Precision,
     pub purpose: Purpose,
+    /// Whether only the band is stored and computed.
+    pub is_banded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +20,8 @@ pub(crate) enum Purpose {
     Slopes { summation: Summation, by_starts: bool },
     /// One product of a single pair.
     Apply,
+    /// The inner products of the graphs' vectors.
+    InnerProducts,
 }
 
 impl Purpose {
@@ -25,7 +29,7 @@ impl Purpose {
         match self {
             Self::Values { steps, .. } => steps,
             Self::Slopes { summation, .. } => summation.steps(),
-            Self::Apply => 1,
+            Self::Apply | Self::InnerProducts => 1,
         }
     }
 }

@@ -4,9 +4,9 @@ use bytemuck::cast_slice;
 use ndarray::Array2;
 
 use super::batch::{Placed, place_in_blocks};
+use super::factors::SIDE;
 use super::program::Purpose;
 use super::shader::Shares;
-use crate::config::Route;
 use crate::context::Context;
 use crate::prepare::Precision;
 use crate::routes::block::Pairs;
@@ -27,10 +27,6 @@ pub(crate) struct Results<'a> {
 }
 
 impl Results<'_> {
-    pub fn route(&self) -> Route {
-        if self.placed.is_stored { Route::GpuStorage } else { Route::GpuResident }
-    }
-
     #[inline]
     fn read_row(&self, row: usize, to: &mut [f64]) {
         let first = self.placed.first + row * self.placed.stride;
@@ -92,6 +88,11 @@ impl Results<'_> {
             }
         }
         complete_slopes(context, pairs, wanted, slopes);
+    }
+
+    /// One matrix of inner products, with so many columns.
+    pub fn read_matrix(&self, matrix: usize, columns: usize, to: &mut [f64]) {
+        to.chunks_mut(columns).enumerate().for_each(|(row, to)| self.read_row(matrix * SIDE + row, to));
     }
 
     pub fn read_product(&self, product: &mut Array2<f64>) {

@@ -3,8 +3,7 @@
 use super::expression::Functions;
 use super::fields::{Fields, gaussian_step, number};
 use super::program::{Program, Purpose};
-use super::sizes::{Resident, STORAGE_LANES};
-use super::strips::Strip;
+use super::sizes::{Extent, Resident, STORAGE_LANES};
 use super::table::{Place, Table};
 use crate::context::Context;
 use crate::prepare::{Form, Node, Owner, Precision};
@@ -23,6 +22,7 @@ pub(super) struct Variant {
     pub form: Form,
     /// Whether a row is long enough to be summed in two levels.
     pub has_hubs: bool,
+    pub is_banded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,22 +30,28 @@ pub(super) enum Kind {
     Values { lanczos: bool },
     Slopes { terms: bool, by_starts: bool },
     Apply,
+    InnerProducts,
 }
 
 impl Variant {
-    pub fn new(Program { precision, purpose }: Program, form: Form, has_hubs: bool) -> Self {
+    pub fn new(Program { precision, purpose, is_banded }: Program, form: Form, has_hubs: bool) -> Self {
         let kind = match purpose {
             Purpose::Values { recurrence, .. } => Kind::Values { lanczos: recurrence == Recurrence::Lanczos },
             Purpose::Slopes { summation, by_starts } => {
                 Kind::Slopes { terms: matches!(summation, Summation::Terms { .. }), by_starts }
             }
             Purpose::Apply => Kind::Apply,
+            Purpose::InnerProducts => Kind::InnerProducts,
         };
-        Self { precision, kind, form, has_hubs }
+        Self { precision, kind, form, has_hubs, is_banded }
     }
 
     pub fn is_lanczos(self) -> bool {
         self.kind == Kind::Values { lanczos: true }
+    }
+
+    pub fn is_for_slopes(self) -> bool {
+        matches!(self.kind, Kind::Slopes { .. })
     }
 
     pub fn sums_each_step(self) -> bool {
@@ -64,6 +70,11 @@ impl Variant {
 
     pub fn products(self, steps: usize) -> usize {
         steps * (1 + usize::from(self.goes_both_ways()))
+    }
+
+    /// What a multiply-add counts for. GPUs for desktops are 16 to 64 times slower in f64, and those for servers twice.
+    pub fn slowness(self) -> f64 {
+        if self.precision == Precision::Double { 8.0 } else { 1.0 }
     }
 
     /// The scalars of a step.
@@ -112,7 +123,7 @@ pub(super) struct Shader<'a> {
 }
 
 /// The cells of a tile's iterate. It is `plane_cells` in tile.wgsl.
-fn plane_cells(a: &Strip, b: &Strip) -> usize {
+fn plane_cells(a: Extent, b: Extent) -> usize {
     4 * (a.quads * (b.quads | 1)).max(b.quads * (a.quads | 1))
 }
 
@@ -127,17 +138,22 @@ impl<'a> Shader<'a> {
         self.fields[1].size
     }
 
-    pub fn is_layered(&self) -> bool {
-        self.context.similarity().has_layers
+    /// Whether the product takes each pair of links by itself.
+    pub fn goes_by_links(&self) -> bool {
+        self.context.similarity().has_layers || self.variant.is_banded
     }
 
-    pub fn is_resident(&self, size: &Resident, a: &Strip, b: &Strip) -> bool {
+    pub fn is_resident(&self, size: &Resident, a: Extent, b: Extent) -> bool {
         let blocks = a.quads * b.quads;
-        blocks <= size.lanes && plane_cells(a, b) + blocks <= size.cells && a.slots + b.slots <= size.slots
+        let is_stored = self.variant.keeps_terms() || self.variant.is_banded;
+        !is_stored
+            && blocks <= size.lanes
+            && plane_cells(a, b) + blocks <= size.cells
+            && a.slots + b.slots <= size.slots
     }
 
     /// The cells of a tile on the storage route.
-    pub fn stored_cells(&self, a: &Strip, b: &Strip, steps: usize) -> usize {
+    pub fn stored_cells(&self, a: Extent, b: Extent, steps: usize) -> usize {
         let (both_ways, blocks) = (self.variant.goes_both_ways(), a.quads * b.quads);
         let kept = match self.variant.kind {
             Kind::Values { lanczos: true } => 3,
@@ -149,15 +165,14 @@ impl<'a> Shader<'a> {
     }
 
     /// About the multiply-adds of a tile: for T, and for each product.
-    pub fn work(&self, a: &Strip, b: &Strip) -> [f64; 2] {
+    pub fn work(&self, a: Extent, b: Extent) -> [f64; 2] {
         // The masks and the sums, for each entry.
         const BESIDE_LINKS: usize = 8;
-        // GPUs for desktops are 16 to 64 times slower in f64, and those for servers twice.
-        const IN_F64: f64 = 8.0;
         let ([of_quad, of_slot], blocks) =
             (self.fields.each_ref().map(|it| it.size[0] + it.size[1]), a.quads * b.quads);
-        let links = if self.is_layered() { a.slots * b.slots * of_slot } else { a.slots * b.quads + b.slots * a.quads };
-        let factor = 16.0 * if self.variant.precision == Precision::Double { IN_F64 } else { 1.0 };
+        let links =
+            if self.goes_by_links() { a.slots * b.slots * of_slot } else { a.slots * b.quads + b.slots * a.quads };
+        let factor = 16.0 * self.variant.slowness();
         [blocks * of_quad, links + BESIDE_LINKS * blocks].map(|work| work as f64 * factor)
     }
 
@@ -177,7 +192,8 @@ impl<'a> Shader<'a> {
 
     /// On the resident route in this size, or else on the storage route.
     pub fn source(&self, resident: Option<Resident>) -> String {
-        let (Variant { precision, kind, form, has_hubs }, similarity) = (self.variant, self.context.similarity());
+        let (Variant { precision, kind, form, has_hubs, is_banded }, similarity) =
+            (self.variant, self.context.similarity());
         let (Shares { places, has_q }, is_double) = (Shares::of(self.context), precision == Precision::Double);
         let by_parameters = matches!(kind, Kind::Slopes { by_starts: false, .. });
         let first = |places: &std::ops::Range<usize>| (by_parameters && !places.is_empty()).then_some(places.start);
@@ -189,11 +205,16 @@ impl<'a> Shader<'a> {
             true => "enable wgpu_f64;\nalias real = f64;\nconst SMALLEST: real = 2.3e-308;\n",
             false => "alias real = f32;\nconst SMALLEST: real = 1.2e-38;\n",
         });
+        if kind == Kind::InnerProducts {
+            return text + wgsl!("bindings", "inner_products");
+        }
         let switches = [
             ("DOUBLE", is_double),
+            ("HAS_WIDTH", similarity.bandwidth > 0),
             ("SHAPED", similarity.by_gap.is_some()),
             ("PER_VISIT", similarity.per_visit),
-            ("LAYERED", self.is_layered()),
+            ("BY_LINKS", self.goes_by_links()),
+            ("BANDED", is_banded),
             ("HUBS", has_hubs),
             ("GENERAL", form == Form::General),
             ("UNEQUAL_ENDS", form != Form::Symmetric),
@@ -228,7 +249,7 @@ impl<'a> Shader<'a> {
         text += match kind {
             Kind::Values { .. } => wgsl!("values"),
             Kind::Slopes { .. } => wgsl!("slopes"),
-            Kind::Apply => wgsl!("apply"),
+            _ => wgsl!("apply"),
         };
         text + if resident.is_some() { wgsl!("resident") } else { wgsl!("storage") }
     }

@@ -13,9 +13,9 @@ const SLOTS_FOR_FOUR_LANES: usize = 3;
 /// Cells for the planes' odd strides. They are enough for strips of up to 32 quads.
 const PADDING_CELLS: usize = 128;
 
-/// The most that a strip of several graphs holds.
+/// The size of a strip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Capacity {
+pub(super) struct Extent {
     pub quads: usize,
     pub slots: usize,
 }
@@ -32,7 +32,8 @@ pub(super) struct Resident {
 pub(super) struct Sizes {
     /// At most two, the smaller first. Strips are packed for that one, and the larger takes graphs that exceed them.
     pub resident: Vec<Resident>,
-    pub strip: Capacity,
+    /// The most that a strip of several graphs holds.
+    pub strip: Extent,
 }
 
 impl Sizes {
@@ -51,10 +52,10 @@ impl Sizes {
         match smaller.filter(|_| tuning.route != Some(Route::GpuStorage)) {
             Some(smaller) => Self {
                 resident: [smaller].into_iter().chain(fitting(2 * smaller.lanes)).collect(),
-                strip: Capacity { quads: smaller.lanes.isqrt(), slots: smaller.slots / 2 },
+                strip: Extent { quads: smaller.lanes.isqrt(), slots: smaller.slots / 2 },
             },
             // A warp then lies across one strip.
-            None => Self { resident: Vec::new(), strip: Capacity { quads: 32, slots: usize::MAX } },
+            None => Self { resident: Vec::new(), strip: Extent { quads: 32, slots: usize::MAX } },
         }
     }
 }

@@ -4,19 +4,21 @@ use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::fields::{FieldRanges, Fields, Histograms};
-use super::sizes::Capacity;
+use super::sizes::Extent;
 use super::table::{Place, Table, extend_with_reals, quad_bytes};
 use crate::context::Context;
 use crate::limits::MAX_ATTRIBUTE;
-use crate::prepare::{Form, GraphOperator, Precision, Similarity, TabledEnds, UniqueGraph};
+use crate::prepare::{Form, GraphOperator, Key, Precision, Similarity, TabledEnds, UniqueGraph};
 
 /// How a group is to be laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Shape {
     pub precision: Precision,
-    pub capacity: Capacity,
+    pub capacity: Extent,
     /// Whether the links have √λ in them and are there both ways, instead of being divided by the unit.
     pub for_slopes: bool,
+    /// Whether each graph is a strip of its own and stays sorted by key.
+    pub is_banded: bool,
 }
 
 /// What a group keeps for the GPU from one request to the next.
@@ -45,10 +47,9 @@ impl StripCache {
 pub(super) struct Strip {
     /// Where it begins among the group's words and reals.
     pub at: Place,
-    pub quads: usize,
-    pub slots: usize,
-    /// The slots of each quad, in the order of the invocations.
-    pub slots_by_quad: Vec<u32>,
+    pub extent: Extent,
+    /// For each quad in the order of the invocations: its slots, and its first and last key.
+    pub quads: Vec<(u32, [Key; 2])>,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +69,7 @@ struct Quads<'a> {
     turned: Option<GraphOperator>,
     /// The factor for its links.
     factor: f64,
-    /// Its vertices by falling degree, so that a quad's have about as many links each.
+    /// Its vertices by key, or by falling degree, so that a quad's have about as many links each.
     order: Vec<u32>,
     /// For each quad, the slots of its links and of those turned round.
     slots: Vec<[usize; 2]>,
@@ -79,7 +80,9 @@ impl<'a> Quads<'a> {
         let operator = graph.operator();
         let turned = (shape.for_slopes && operator.form == Form::General).then(|| operator.transposed());
         let mut order: Vec<u32> = (0..operator.len() as u32).collect();
-        order.sort_by_key(|&v| Reverse(operator.links_of(v as usize).len()));
+        if !shape.is_banded {
+            order.sort_by_key(|&v| Reverse(operator.links_of(v as usize).len()));
+        }
         let widest = |operator: &GraphOperator, quad: &[u32]| {
             quad.iter().map(|&v| operator.links_of(v as usize).len()).max().unwrap_or(0)
         };
@@ -89,13 +92,13 @@ impl<'a> Quads<'a> {
         Self { slots: order.chunks(4).map(slots).collect(), index, operator, turned, factor, order }
     }
 
-    fn size(&self) -> Capacity {
-        Capacity { quads: self.slots.len(), slots: self.slots.as_flattened().iter().sum() }
+    fn size(&self) -> Extent {
+        Extent { quads: self.slots.len(), slots: self.slots.as_flattened().iter().sum() }
     }
 }
 
 /// Fills one strip at a time as well as it can be: the largest graph that is left, and the others that add up best.
-fn pack(mut graphs: Vec<Quads<'_>>, capacity: Capacity) -> Vec<Vec<Quads<'_>>> {
+fn pack(mut graphs: Vec<Quads<'_>>, capacity: Extent) -> Vec<Vec<Quads<'_>>> {
     graphs.sort_by_key(|graph| graph.slots.len());
     let (mut sizes, mut strips) = (graphs.iter().map(Quads::size).collect::<Vec<_>>(), Vec::new());
     while let Some((largest, size)) = graphs.pop().zip(sizes.pop()) {
@@ -131,10 +134,11 @@ impl Strips {
             pack(filled.map(|(index, graph)| Quads::new(context, index, graph, shape)).collect(), shape.capacity)
         {
             let at = [strips.words.len(), strips.reals.len() / quad_bytes(shape.precision)];
-            let (table, strip) = Writer::new(context.similarity(), &fields, &members).write(at, &mut strips);
+            let (table, strip) =
+                Writer::new(context.similarity(), &fields, &members, shape.is_banded).write(at, &mut strips);
             strips.words.extend(table.words);
             extend_with_reals(&mut strips.reals, &table.reals, shape.precision);
-            strips.quads += strip.quads;
+            strips.quads += strip.extent.quads;
             strips.all.push(strip);
         }
         strips
@@ -150,7 +154,7 @@ struct Writer<'a> {
     similarity: &'a Similarity,
     fields: &'a [Fields<'a>; 2],
     graphs: &'a [Quads<'a>],
-    /// Each quad's graph and its number there. They are sorted by their links, so that a warp's loops end together.
+    /// Each quad's graph and its number there. They are usually sorted by their links, so that a warp's loops end together.
     quads: Vec<(usize, usize)>,
     /// For each graph and vertex, its row of the iterate.
     rows: Vec<Vec<u32>>,
@@ -160,14 +164,16 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(similarity: &'a Similarity, fields: &'a [Fields<'a>; 2], graphs: &'a [Quads<'a>]) -> Self {
+    fn new(similarity: &'a Similarity, fields: &'a [Fields<'a>; 2], graphs: &'a [Quads<'a>], is_banded: bool) -> Self {
         let of_graph = |graph: usize| (0..graphs[graph].slots.len()).map(move |quad| (graph, quad));
         let mut quads: Vec<_> = (0..graphs.len()).flat_map(of_graph).collect();
-        quads.sort_by_key(|&(graph, quad)| Reverse(graphs[graph].slots[quad]));
+        if !is_banded {
+            quads.sort_by_key(|&(graph, quad)| Reverse(graphs[graph].slots[quad]));
+        }
         let mut rows: Vec<_> = graphs.iter().map(|graph| vec![0; graph.order.len()]).collect();
         for (at, &(graph, quad)) in quads.iter().enumerate() {
             for (member, &v) in graphs[graph].order[4 * quad..].iter().take(4).enumerate() {
-                let row = if similarity.has_layers { 4 * at + member } else { member * quads.len() + at };
+                let row = if similarity.has_layers || is_banded { 4 * at + member } else { member * quads.len() + at };
                 rows[graph][v as usize] = row as u32;
             }
         }
@@ -195,8 +201,13 @@ impl<'a> Writer<'a> {
             rank += graph.slots.len();
         }
         (0..quads).for_each(|quad| self.write_quad(quad));
-        let slots_by_quad = self.quads.iter().map(|&(graph, quad)| self.graphs[graph].slots[quad][0] as u32).collect();
-        (self.table, Strip { at, quads, slots, slots_by_quad })
+        let summary = |&(graph, quad): &(usize, usize)| {
+            let Quads { operator, order, slots, .. } = &self.graphs[graph];
+            let ends = [4 * quad, (4 * quad + 3).min(order.len() - 1)];
+            (slots[quad][0] as u32, ends.map(|at| operator.keys[order[at] as usize]))
+        };
+        let strip = Strip { at, extent: Extent { quads, slots }, quads: self.quads.iter().map(summary).collect() };
+        (self.table, strip)
     }
 
     fn write_quad(&mut self, at: usize) {

@@ -53,6 +53,7 @@ fn sources() -> Vec<(String, Precision, String)> {
         ("shares", Kind::Slopes { terms: false, by_starts: true }),
         ("terms", Kind::Slopes { terms: true, by_starts: false }),
         ("apply", Kind::Apply),
+        ("products", Kind::InnerProducts),
     ];
     let limits = wgpu::Limits { max_compute_workgroup_storage_size: 32 << 10, ..wgpu::Limits::default() };
     let (forms, mut all) = ([Form::Symmetric, Form::UnequalEnds, Form::General, Form::Symmetric], Vec::new());
@@ -60,11 +61,21 @@ fn sources() -> Vec<(String, Precision, String)> {
         let fitted = builder.build().unwrap().fit(&[graph()]).unwrap();
         for (precision, bits) in [(Precision::Single, 32), (Precision::Double, 64)] {
             for (program, kind) in kinds {
-                let shader =
-                    Shader::new(fitted.context(), Variant { precision, kind, form, has_hubs: form == Form::General });
+                let shader = Shader::new(
+                    fitted.context(),
+                    Variant {
+                        precision,
+                        kind,
+                        form,
+                        has_hubs: form == Form::General,
+                        is_banded: kernel == "shaped" && program != "apply",
+                    },
+                );
                 let sizes = Sizes::new(&limits, &Tuning::default(), precision, shader.slot_size());
                 for (route, size) in [("resident", Some(sizes.resident[0])), ("storage", None)] {
-                    if size.is_none() || !shader.variant.keeps_terms() {
+                    if size.is_none()
+                        || !(shader.variant.keeps_terms() || shader.variant.is_banded || kind == Kind::InnerProducts)
+                    {
                         all.push((format!("{kernel}-{program}-{route}-f{bits}"), precision, shader.source(size)));
                     }
                 }

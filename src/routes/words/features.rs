@@ -110,7 +110,7 @@ pub(crate) struct Vocabulary {
     pub steps: usize,
     rows: FxHashMap<u64, usize>,
     /// Rows of words with one length and one multiplicity.
-    blocks: Vec<(Range<usize>, usize, f64)>,
+    pub blocks: Vec<(Range<usize>, usize, f64)>,
 }
 
 impl Vocabulary {
@@ -201,6 +201,17 @@ impl WordFeatures {
     ) {
         (0..=vocabulary.steps).for_each(|_| krylov.begin_step());
         dispatch(set, Precision::Single, CommonWords { rows: self, columns, vocabulary, krylov });
+        self.add_rare_words(columns, krylov);
+    }
+
+    /// The counts of the common words, each for [`MOST_GRAPHS`] graphs.
+    #[cfg(feature = "gpu")]
+    pub fn common(&self) -> &[u8] {
+        cast_slice(&self.common)
+    }
+
+    /// Completes moments that have only the common words.
+    pub fn add_rare_words(&self, columns: &Self, krylov: &mut KrylovScalars) {
         // Few words get through each stage, at random. Stages without branches also let their cache misses overlap.
         let mut suspects = [(0, 0); 1024];
         for (first, hashes) in (0..).step_by(suspects.len()).zip(self.rare.chunks(suspects.len())) {

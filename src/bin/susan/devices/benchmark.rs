@@ -5,7 +5,7 @@ use std::time::Instant;
 use fastrand::Rng;
 use ndarray::{Array1, Array2};
 use serde::Serialize;
-use susan_kernel::{Attribute, Caution, Device, Expression, Graph, Kernel, KernelBuilder, Report, Route};
+use susan_kernel::{Attribute, Caution, Device, Expression, Graph, Kernel, KernelBuilder, Report};
 
 use crate::{Failure, terminal};
 
@@ -91,7 +91,7 @@ impl Workload {
             }
             graphs *= 2;
         };
-        let on_gpu = report.routes.iter().filter(|used| matches!(used.route, Route::GpuResident | Route::GpuStorage));
+        let on_gpu = report.routes.iter().filter(|used| used.route.is_on_gpu());
         let is_problem = |caution: &&Caution| matches!(caution, Caution::GpuFailed { .. } | Caution::Mismatch { .. });
         let problems = checked.cautions.iter().chain(&report.cautions).filter(is_problem).map(Caution::to_string);
         let pairs_a_second = report.pairs as f64 / taken;

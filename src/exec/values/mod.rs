@@ -1,5 +1,8 @@
 //! One thread's share of a run for values.
 
+#[cfg(feature = "gpu")]
+mod on_gpu;
+
 use super::entry::{normalised, unnormalised};
 use super::queue::{Grid, Queue, Task};
 use super::schedule;
@@ -16,10 +19,11 @@ use crate::routes::closed_form::TRUNCATION;
 use crate::series::Verdict;
 use crate::solve::{Failure, PairSolver, Purpose};
 #[cfg(feature = "gpu")]
-use {
-    super::worker::Acceptance,
-    crate::plan::{next_program, values_program},
-    crate::routes::gpu::{Program, Results},
+use crate::{
+    exec::worker::Acceptance,
+    gpu::Gpu,
+    routes::Pairs,
+    routes::gpu::{Batch, Placed, Program, Results},
 };
 
 /// Tasks for each thread, so that the last one is a small share of the time.
@@ -77,25 +81,18 @@ impl Worker for ValuesWorker<'_> {
     }
 
     #[cfg(feature = "gpu")]
-    fn program(&self, job: &Task, has_f64: bool) -> Option<Program> {
-        let (context, pairs) = (self.queue.context, self.queue.grid.pairs(job));
-        let program = values_program(context, pairs, [true, has_f64]).filter(|_| !self.plan.has_closed_form(pairs))?;
-        Some(self.plan.learnt_steps.apply(context, pairs, program))
+    fn program(&self, job: &Task, gpu: &Gpu) -> Option<Program> {
+        self.gpu_program(job, gpu)
+    }
+
+    #[cfg(feature = "gpu")]
+    fn add(&self, job: (&Task, Pairs<'_>), program: Program, batch: &mut Batch<'_>) -> Option<Placed> {
+        self.add_to(batch, job, program)
     }
 
     #[cfg(feature = "gpu")]
     fn accept(&mut self, job: &Task, results: Results<'_>) -> Result<Acceptance> {
-        let (context, pairs, program) = (self.queue.context, self.queue.grid.pairs(job), results.placed.program);
-        results.read_scalars(pairs, &mut self.solver.krylov);
-        let verdict = self.solver.check_given(context, pairs, Given::by_shaders(context, pairs, program.precision));
-        if verdict != Verdict::Settled {
-            let next = next_program(context, pairs, program, matches!(verdict, Verdict::Open { .. }));
-            return Ok(Acceptance::Again(next));
-        }
-        self.finish(job, job, (results.route(), program.precision));
-        self.deliver(job);
-        self.plan.learnt_steps.note(context, pairs, program, || self.solver.fewest_steps(context));
-        Ok(Acceptance::Delivered)
+        Ok(self.accept_results(job, results))
     }
 }
 
