@@ -52,7 +52,7 @@ fn copy_links(strip: Strip, to: Place, stride: u32, lane: u32) {
 @compute @workgroup_size(LANES)
 fn solve(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     // From read-only memory at the workgroup's own index, so the loops that hold the barriers are uniform.
-    var tile = open_tile(workgroups[params.first + group.x], 1u);
+    var tile = open_tile(workgroups[params.first + group.x], false);
     copy_links(tile.a, Place(), stride(tile.b), lane);
     copy_links(tile.b, tile.a.slots * SLOT_SIZE, stride(tile.a), lane);
     tile.a.links = Place();

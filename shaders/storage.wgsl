@@ -51,7 +51,7 @@ struct Invocation {
 
 fn open(group: u32, lane: u32) -> Invocation {
     let entry = workgroups[params.first + group];
-    let tile = open_tile(entry, 2u);
+    let tile = open_tile(entry, true);
     let index = entry[1].z + lane;
     kept_apart = block_count(tile);
     first_kept = tile.shares_at + ROUNDS * kept_apart + index;
@@ -95,7 +95,7 @@ fn first_iterate(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocat
 @compute @workgroup_size(LANES)
 fn left_pass(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let at = open(group.x, lane);
-    if at.is_due {
+    if at.index < at.tile.all_quads * at.tile.b.quads && params.step <= products(at.tile) {
         let left = open_left_block(at.tile, at.index);
         store_left_product(at.tile, left, left_product(at.tile, left, is_turned(at.tile, params.step)));
     }

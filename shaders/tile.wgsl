@@ -4,7 +4,7 @@
 // entries belong to one pair. A slot has one link of each of a quad's vertices.
 //
 // Under BANDED each strip is one graph, sorted by key. Each quad of b then meets only the same number of quads of a,
-// from its own *shift* on. That number stands in for a's quads everywhere.
+// from its own *shift* on. That number stands in for a's quads everywhere but in the left product.
 
 // A quad's words. The first is (first slot, end slot, rank, its graph's first rank), where ranks count the strip's
 // quads graph by graph. The second has the slots of the links turned round.
@@ -48,6 +48,7 @@ struct Tile {
     shares_at: u32,
     // Under BANDED, the word that has the band's width. The shifts follow it.
     band: u32,
+    all_quads: u32,
 }
 
 // A quad or a slot, and its strip.
@@ -88,8 +89,8 @@ fn stride(strip: Strip) -> u32 {
     return strip.quads | 1u;
 }
 
-fn plane_cells(a: Strip, b: Strip) -> u32 {
-    return 4u * max(a.quads * stride(b), b.quads * stride(a));
+fn plane_cells(a_quads: u32, b_quads: u32) -> u32 {
+    return 4u * max(a_quads * (b_quads | 1u), b_quads * (a_quads | 1u));
 }
 
 fn block_count(tile: Tile) -> u32 {
@@ -97,9 +98,10 @@ fn block_count(tile: Tile) -> u32 {
 }
 
 // A workgroup's words are the two strips, and (job, first cell, first invocation, band).
-fn open_tile(workgroup_words: array<vec4<u32>, 2>, planes: u32) -> Tile {
+fn open_tile(workgroup_words: array<vec4<u32>, 2>, is_stored: bool) -> Tile {
     var a = open_strip(workgroup_words[0].xy);
     let band = workgroup_words[1].w;
+    let all_quads = a.quads;
     if BANDED {
         a.quads = words[band].x;
     }
@@ -107,9 +109,9 @@ fn open_tile(workgroup_words: array<vec4<u32>, 2>, planes: u32) -> Tile {
     let job = words[workgroup_words[1].x];
     let given = words[workgroup_words[1].x + 1u].x;
     let first = workgroup_words[1].y;
-    let plane = plane_cells(a, b);
-    let end = first + planes * plane;
-    return Tile(a, b, job.x, job.y, job.z, job.w, given, first, end - plane, end, band);
+    let y_at = first + select(0u, plane_cells(a.quads, b.quads), is_stored && !BY_LINKS);
+    let shares_at = y_at + plane_cells(select(all_quads, a.quads, BY_LINKS), b.quads);
+    return Tile(a, b, job.x, job.y, job.z, job.w, given, first, y_at, shares_at, band, all_quads);
 }
 
 fn shift(tile: Tile, quad: u32) -> u32 {

@@ -31,6 +31,13 @@ impl Runtime {
             None => rayon::scope(|_| work()),
         }
     }
+
+    pub fn asks_for_gpus_with_f64(&self) -> bool {
+        #[cfg(feature = "gpu")]
+        return self.device == Device::Gpu && self.gpus().is_ok_and(|gpus| gpus.iter().all(Gpu::has_f64));
+        #[cfg(not(feature = "gpu"))]
+        false
+    }
 }
 
 #[cfg(feature = "gpu")]

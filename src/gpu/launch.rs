@@ -56,8 +56,8 @@ pub(crate) struct Launch {
 
 #[derive(Debug)]
 pub(crate) struct Returned {
-    /// The results of each launch.
-    pub results: Vec<wgpu::BufferView>,
+    /// The results of each launch, aligned for either precision.
+    pub results: Vec<Vec<u64>>,
     /// When the first upload began, after compiling, and when the last result was there.
     pub time: Range<Instant>,
     /// The part of that which was not spent waiting for the device.
@@ -168,7 +168,7 @@ struct Call<'a> {
 impl Call<'_> {
     fn buffer(&self, usage: BufferUsages, bytes: usize) -> wgpu::Buffer {
         // No binding may be shorter than one of its elements.
-        let size = bytes.max(32) as u64;
+        let size = bytes.max(32).next_multiple_of(8) as u64;
         let descriptor = wgpu::BufferDescriptor { label: Some("susan"), size, usage, mapped_at_creation: false };
         self.gpu.device.create_buffer(&descriptor)
     }
@@ -189,23 +189,24 @@ impl Call<'_> {
         self.control.wait_for(|| self.gpu.device.poll(wait).map(drop).map_err(|error| error.to_string()))
     }
 
-    fn read_back(&self, encoder: &mut wgpu::CommandEncoder, from: &wgpu::Buffer) -> wgpu::Buffer {
+    fn readable_copy(&self, encoder: &mut wgpu::CommandEncoder, from: &wgpu::Buffer) -> wgpu::Buffer {
         let to = self.buffer(BufferUsages::MAP_READ | BufferUsages::COPY_DST, from.size() as usize);
         encoder.copy_buffer_to_buffer(from, 0, &to, 0, from.size());
         to
     }
 
-    /// All submissions that use the buffer must be finished.
-    fn map(&self, buffer: &wgpu::Buffer) -> Result<wgpu::BufferView, GpuFault> {
+    /// All submissions that use the buffer must be finished. No view outlives the call, since the device's owner could
+    /// not destroy it meanwhile.
+    fn read(&self, buffer: &wgpu::Buffer) -> Result<Vec<u64>, GpuFault> {
         let (sender, mapped) = mpsc::channel();
         buffer.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
         self.gpu.device.poll(wgpu::PollType::Poll).map_err(|error| error.to_string())?;
         // Another thread's poll may be the one that runs the callback.
         self.control.wait_for(|| mapped.recv().ok().and_then(Result::ok).ok_or("the device was lost".into()))?;
-        buffer.get_mapped_range(..).map_err(|error| error.to_string())
+        Ok(cast_slice(&buffer.get_mapped_range(..).map_err(|error| error.to_string())?).to_vec())
     }
 
-    fn run(&self, launch: &Launch, pipelines: &[wgpu::ComputePipeline]) -> Result<wgpu::BufferView, GpuFault> {
+    fn run(&self, launch: &Launch, pipelines: &[wgpu::ComputePipeline]) -> Result<Vec<u64>, GpuFault> {
         let Gpu { device, queue, .. } = self.gpu;
         let spacing = (self.gpu.limits.min_uniform_buffer_offset_alignment as usize).max(size_of::<Params>());
         let mut params = vec![0; spacing * launch.dispatches.len()];
@@ -242,7 +243,7 @@ impl Call<'_> {
             }
             drop(pass);
             let copies =
-                dispatches.peek().is_none().then(|| [0, 1].map(|at| self.read_back(&mut encoder, &written[at])));
+                dispatches.peek().is_none().then(|| [0, 1].map(|at| self.readable_copy(&mut encoder, &written[at])));
             queued.push_back(queue.submit([encoder.finish()]));
             let may_stay = if copies.is_some() { 0 } else { QUEUED - 1 };
             queued.drain(..queued.len().saturating_sub(may_stay)).try_for_each(|submission| self.wait(submission))?;
@@ -251,8 +252,8 @@ impl Call<'_> {
             }
         };
         let dispatched: usize = launch.dispatches.iter().map(|dispatch| dispatch.workgroups.len()).sum();
-        match cast_slice::<u8, u32>(&self.map(&markers)?) {
-            [done, 0, ..] if *done == dispatched as u32 => self.map(&results),
+        match cast_slice::<u64, u32>(&self.read(&markers)?) {
+            [done, 0, ..] if *done == dispatched as u32 => self.read(&results),
             [_, 0, ..] => Err("it returned unfinished work".into()),
             _ => Err("its driver ends loops early, and needs an update".into()),
         }

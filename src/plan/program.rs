@@ -7,7 +7,7 @@ use crate::config::Route;
 use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::prepare::{FieldKernel, Form, Precision, UniqueGraph};
-use crate::routes::gpu::{Program, Purpose, SIDE, holds_fields};
+use crate::routes::gpu::{Coverage, Program, Purpose, SIDE, holds_fields};
 use crate::routes::{GraphBlock, Pairs, SHORT_ROW, Wanted};
 use crate::series::Recurrence;
 
@@ -72,27 +72,34 @@ fn precision(context: Context<'_>, pairs: Pairs<'_>, [in_f32, in_f64]: [bool; 2]
     allowed.into_iter().find(holds).map(|(precision, _)| precision)
 }
 
-/// Whether storing only the band takes less work, although the product must then take each pair of links by itself.
-fn is_banded(context: Context<'_>, pairs: Pairs<'_>) -> bool {
-    // The masks and the sums of an entry, and a pair of links, in multiples of one link of the usual product.
-    const BESIDE_LINKS: f64 = 8.0;
-    const PAIR_OF_LINKS: f64 = 3.0;
-    // A band of whole quads is about this many vertices wider.
+/// The coverage that takes the least work.
+fn coverage(context: Context<'_>, pairs: Pairs<'_>) -> Coverage {
+    // In multiples of one link, from AMD's compiler: what a block takes beside its links in each pass, and a pair of links.
+    const BESIDE_LINKS: [f64; 2] = [4.5, 9.5];
+    const PAIR_OF_LINKS: f64 = 6.0;
+    // Quads that are sorted by key have this many more slots, and their bands are about so many vertices wider.
+    const PADDING: f64 = 1.3;
     const OVERHANG: usize = 10;
     // Smaller graphs are mostly resident, which is worth more.
     const LEAST_VERTICES: usize = 96;
-    let (Pairs { rows, columns }, similarity) = (pairs, context.similarity());
-    if rows.widest_row.max(columns.widest_row) > SHORT_ROW {
-        return false;
-    }
-    if let Some(route) = context.runtime.tuning.route {
-        return route == Route::GpuBand;
+    let (Pairs { rows, columns }, has_layers) = (pairs, context.similarity().has_layers);
+    let is_large = rows.vertices >= LEAST_VERTICES * rows.len();
+    let forced = context.runtime.tuning.route.map(|route| route == Route::GpuBand);
+    if !forced.unwrap_or(is_large) {
+        return Coverage::Whole;
     }
     let [a, b] = [rows, columns].map(|group| group.links as f64 / group.vertices.max(1) as f64);
-    let by_links = BESIDE_LINKS + PAIR_OF_LINKS * a * b;
-    let whole = if similarity.has_layers { by_links } else { BESIDE_LINKS + a + b };
-    let width = || rows.graphs.iter().map(|graph| graph.prepared.widest_band + OVERHANG).sum::<usize>();
-    rows.vertices >= LEAST_VERTICES * rows.len() && width() as f64 * by_links < rows.vertices as f64 * whole
+    let widths = rows.graphs.iter().map(|graph| graph.prepared.widest_band + OVERHANG);
+    let ([left, right], fill) = (BESIDE_LINKS, widths.sum::<usize>() as f64 / rows.vertices.max(1) as f64);
+    let whole = left + right + if has_layers { PAIR_OF_LINKS * a * b } else { a + b };
+    let is_short = has_layers || rows.widest_row.max(columns.widest_row) <= SHORT_ROW;
+    let ways = [
+        (Coverage::Whole, whole, forced.is_none()),
+        (Coverage::Band, left + PADDING * a + fill * (right + PADDING * b), !has_layers),
+        (Coverage::BandByLinks, fill * (left + right + PAIR_OF_LINKS * PADDING * PADDING * a * b), is_short),
+    ];
+    let allowed = ways.into_iter().filter(|(.., is_allowed)| *is_allowed);
+    allowed.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Coverage::Whole, |(coverage, ..)| coverage)
 }
 
 /// For pairs that have words or a closed form, if the GPU is to multiply those.
@@ -105,7 +112,7 @@ pub(crate) fn product_program(context: Context<'_>, pairs: Pairs<'_>, route: Rou
         _ => (Precision::Single, fills_enough && !gpu.is_discrete()),
     };
     let is_wanted = pays || context.runtime.tuning.route == Some(Route::GpuProduct);
-    let program = Program { precision, purpose: Purpose::InnerProducts, is_banded: false };
+    let program = Program { precision, purpose: Purpose::InnerProducts, coverage: Coverage::Whole };
     (is_wanted && pairs.rows.len().max(pairs.columns.len()) <= SIDE).then_some(program)
 }
 
@@ -123,7 +130,7 @@ pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [b
         || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
     let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
     let recurrence = if precision == Precision::Single { Recurrence::Powers } else { in_f64 };
-    Some(Program { precision, purpose: Purpose::Values { recurrence, steps }, is_banded: is_banded(context, pairs) })
+    Some(Program { precision, purpose: Purpose::Values { recurrence, steps }, coverage: coverage(context, pairs) })
 }
 
 /// The steps of another try after so many were too few. Half as many again bounds both the tries and the waste.
@@ -158,6 +165,6 @@ pub(crate) fn slopes_program(
         matches!(wanted, Wanted::Starts),
     );
     // The sums for each vertex of the row graph need all its quads in every column.
-    let is_banded = !by_starts && is_banded(context, pairs);
-    Some(Program { precision, purpose: Purpose::Slopes { summation: way.summation, by_starts }, is_banded })
+    let coverage = if by_starts { Coverage::Whole } else { coverage(context, pairs) };
+    Some(Program { precision, purpose: Purpose::Slopes { summation: way.summation, by_starts }, coverage })
 }

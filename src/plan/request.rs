@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use ndarray::{Array2, s};
 
-use super::method::{Method, for_many};
+use super::method::{Method, for_many, prescribed_route};
 use super::side::Side;
 use super::words::WordTables;
-use crate::config::{Device, Route};
+use crate::config::Route;
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::Held;
@@ -106,7 +106,8 @@ impl<'a> ClosedForm<'a> {
     /// Whether it is for the GPU that the user has asked for. Short vectors take less time to multiply than to bring back.
     pub fn is_for_gpu(&self, context: Context<'_>) -> bool {
         let is_long = self.columns.iter().any(|vectors| vectors.ncols() >= LONG_VECTORS);
-        context.runtime.device == Device::Gpu && (is_long || context.runtime.tuning.route == Some(Route::GpuProduct))
+        let is_wanted = is_long || context.runtime.tuning.route == Some(Route::GpuProduct);
+        is_wanted && prescribed_route(context).is_none() && context.runtime.asks_for_gpus_with_f64()
     }
 
     /// The rows' and the columns' vectors at the λ with this index.

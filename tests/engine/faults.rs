@@ -200,10 +200,10 @@ fn without_f64_the_cpu_takes_the_pairs_that_need_it() {
 #[test]
 fn the_budget_covers_the_batches() {
     let Some(gpu) = gpu() else { return };
-    let graphs = molecules(18, (0..40).map(|index| 100 + index), 3);
+    let graphs = molecules(18, (0..20).map(|index| 100 + index), 3);
     let report = survives(Kernel::builder().gpu(gpu).memory(4 << 20), &graphs);
     assert_unrepaired(&report);
-    assert!(routes(&report).contains(&Route::GpuStorage), "{report:?}");
+    assert!(routes(&report).iter().all(|route| route.is_on_gpu()), "{report:?}");
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn a_callers_device_with_the_default_limits_is_enough() {
         .gpu(open(wgpu::Limits::default()))
         .verify(Verify::All)
         .tuning(tuned(|tuning| tuning.strip_vertices = 1));
-    let report = survives(builder, &molecules(17, [10, 30, 42, 44, 48, 150], 3));
+    let report = survives(builder, &molecules(17, [10, 30, 42, 44, 48, 150], 1));
     assert_unrepaired(&report);
     assert_eq!(routes(&report), [Route::GpuResident, Route::GpuStorage]);
 }

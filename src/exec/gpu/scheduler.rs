@@ -123,8 +123,8 @@ impl<'a> Scheduler<'a> {
         roster.stats.gpu_host_seconds += returned.host_time.as_secs_f64();
         drop(roster);
         for (number, (job, placed)) in batch.jobs.into_iter().enumerate() {
-            let (bytes, distortion) = (&returned.results[placed.launch], distortion(batch.fault, number));
-            match worker.accept(&job, Results { placed: &placed, bytes, distortion })? {
+            let (all, distortion) = (&returned.results[placed.launch][..], distortion(batch.fault, number));
+            match worker.accept(&job, Results { placed: &placed, all, distortion })? {
                 Acceptance::Delivered => self.roster().feeds[index].was_used = true,
                 Acceptance::Again(None) => self.roster().redo(job),
                 Acceptance::Again(program) => self.roster().for_gpu.push_back((job, program)),

@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 
 use super::factors::{Factors, SIDE};
 use super::part::{Part, Tile};
-use super::program::{Program, Purpose};
+use super::program::{Coverage, Program, Purpose};
 use super::shader::{Kind, Variant};
 use super::strips::Strips;
 use super::table::{extend_with_reals, quad_bytes};
@@ -57,6 +57,14 @@ pub struct TileLayout {
     pub route: Route,
     /// The slots of each quad of the row strip and of the column strip.
     pub slots: [Vec<u32>; 2],
+    /// The quads of each of their graphs.
+    pub graphs: [Vec<u32>; 2],
+    /// Under a band: its width, and the first quad of the rows that each quad of the columns meets.
+    pub width: usize,
+    #[allow(missing_docs)]
+    pub shifts: Vec<u32>,
+    /// Whether the product takes each pair of links by itself.
+    pub by_links: bool,
 }
 
 pub(crate) struct Batch<'a> {
@@ -131,7 +139,7 @@ impl<'a> Batch<'a> {
             _ => (strips[1].quads, 16 * strips[0].quads),
         };
         let stored = tiles.iter().filter(|tile| tile.resident.is_none());
-        let cells = stored.map(|tile| part.shader.stored_cells(tile.extents[0], tile.extents[1], steps));
+        let cells = stored.map(|tile| part.shader.stored_cells(tile.extents, tile.strips[0].extent.quads, steps));
         let (all_cells, most_cells) = cells.fold((0, 0), |(sum, most), cells| (sum + cells, cells.max(most)));
         let scratch = (part.launch.scratch_bytes + all_cells * cell).min(wave_bytes).max(most_cells * cell);
         let new = strips.iter().filter(|&strips| !part.uploaded.contains_key(&Arc::as_ptr(strips).addr()));
@@ -152,7 +160,15 @@ impl<'a> Batch<'a> {
             .extend([[first, stride, pairs.columns.len(), steps], [given; 4]].map(|word| word.map(|x| x as u32)));
         extend_with_reals(&mut part.launch.reals, &own, program.precision);
         self.work += tiles.iter().map(|tile| part.add(tile, places, (job, steps), wave_bytes / cell)).sum::<f64>();
-        Some(Placed { program, launch, route: route(program, all_cells > 0), variant, first, stride, strips })
+        Some(Placed {
+            program,
+            launch,
+            route: route(program, all_cells > 0 || part.sizes.resident.is_empty()),
+            variant,
+            first,
+            stride,
+            strips,
+        })
     }
 
     /// The same for the inner products of at most [`SIDE`] graphs with as many.
@@ -187,6 +203,10 @@ impl<'a> Batch<'a> {
         let layout = |tile: &Tile<'_>| TileLayout {
             route: route(program, tile.resident.is_none()),
             slots: tile.strips.map(|strip| strip.quads.iter().map(|&(slots, _)| slots).collect()),
+            graphs: tile.strips.map(|strip| strip.graphs.clone()),
+            width: tile.extents[0].quads,
+            shifts: tile.shifts.clone(),
+            by_links: self.parts[launch].shader.goes_by_links(),
         };
         self.parts[launch].tiles([rows, columns]).iter().map(layout).collect()
     }
@@ -199,7 +219,7 @@ impl<'a> Batch<'a> {
 
 fn route(program: Program, is_stored: bool) -> Route {
     match is_stored {
-        _ if program.is_banded => Route::GpuBand,
+        _ if program.coverage != Coverage::Whole => Route::GpuBand,
         true => Route::GpuStorage,
         false => Route::GpuResident,
     }

@@ -29,7 +29,10 @@ impl Workgroups {
 /// Tiles on the storage route that share the scratch buffer.
 #[derive(Debug, Default)]
 pub(super) struct Wave {
-    pub workgroups: Workgroups,
+    /// With an invocation for each block, each block of the left product, and each sum over a graph's columns.
+    pub blocks: Workgroups,
+    pub left_blocks: Workgroups,
+    pub sums: Workgroups,
     pub cells: usize,
     pub products: usize,
 }
@@ -57,6 +60,9 @@ impl Dispatcher<'_> {
     }
 
     fn dispatch(&mut self, (source, entry): (&Arc<str>, &'static str), step: usize, pieces: &[(Range<usize>, f64)]) {
+        if pieces.is_empty() {
+            return;
+        }
         let Launch { stages, dispatches, .. } = self.launch;
         let is_same = |stage: &Stage| Arc::ptr_eq(&stage.source, source) && stage.entry == entry;
         let stage = stages.iter().position(is_same).unwrap_or_else(|| {
@@ -82,22 +88,25 @@ impl Dispatcher<'_> {
     pub fn stored(&mut self, waves: &[Wave]) {
         let Some(source) = waves.first().map(|_| Arc::from(self.shader.source(None))) else { return };
         let (variant, by_links) = (self.shader.variant, self.shader.goes_by_links());
-        let each_step = [
-            ("left_pass", !by_links),
-            ("right_pass", true),
-            ("column_sums", variant.sums_each_step()),
-            ("pair_sums", variant.sums_each_step()),
-            ("next_iterate", by_links || variant.is_lanczos()),
-        ];
-        let last = ["last_shares", "column_sums", "pair_sums"].into_iter().filter(|_| variant.kind != Kind::Apply);
         for wave in waves {
-            let pieces = self.pieces(&wave.workgroups);
-            self.dispatch((&source, "first_iterate"), 0, &pieces);
+            let [blocks, left_blocks, sums] =
+                &[&wave.blocks, &wave.left_blocks, &wave.sums].map(|all| self.pieces(all));
+            let each_step = [
+                ("left_pass", left_blocks, true),
+                ("right_pass", blocks, true),
+                ("column_sums", sums, variant.sums_each_step()),
+                ("pair_sums", sums, variant.sums_each_step()),
+                ("next_iterate", blocks, by_links || variant.is_lanczos()),
+            ];
+            self.dispatch((&source, "first_iterate"), 0, blocks);
             for step in 1..=wave.products {
-                let entries = each_step.iter().filter(|(_, is_needed)| *is_needed);
-                entries.for_each(|(entry, _)| self.dispatch((&source, entry), step, &pieces));
+                let entries = each_step.iter().filter(|(.., is_needed)| *is_needed);
+                entries.for_each(|(entry, pieces, _)| self.dispatch((&source, entry), step, pieces));
             }
-            last.clone().for_each(|entry| self.dispatch((&source, entry), 0, &pieces));
+            if variant.kind != Kind::Apply {
+                let last = [("last_shares", blocks), ("column_sums", sums), ("pair_sums", sums)];
+                last.into_iter().for_each(|(entry, pieces)| self.dispatch((&source, entry), 0, pieces));
+            }
         }
     }
 }

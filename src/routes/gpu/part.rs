@@ -20,7 +20,7 @@ pub(super) struct Tile<'s> {
     /// Under a band, the rows count only as far as it is wide.
     pub extents: [Extent; 2],
     /// Under a band, the first quad of the rows that each quad of the columns meets.
-    shifts: Vec<u32>,
+    pub shifts: Vec<u32>,
     /// Which resident size takes it, if any does.
     pub resident: Option<usize>,
 }
@@ -62,7 +62,7 @@ impl<'a> Part<'a> {
 
     /// Those of the rows and of the columns.
     pub fn strips(&self, pairs: Pairs<'_>) -> [Arc<Strips>; 2] {
-        let Variant { precision, is_banded, .. } = self.shader.variant;
+        let (precision, is_banded) = (self.shader.variant.precision, self.shader.variant.is_banded());
         let capacity = if is_banded { Extent { quads: 0, slots: 0 } } else { self.sizes.strip };
         let shape = Shape { precision, capacity, for_slopes: self.shader.variant.is_for_slopes(), is_banded };
         [pairs.rows, pairs.columns].map(|group| group.for_gpu.strips(self.context, &group.graphs, shape))
@@ -84,9 +84,11 @@ impl<'a> Part<'a> {
     pub fn tiles<'s>(&self, [rows, columns]: [&'s Strips; 2]) -> Vec<Tile<'s>> {
         let tile = |a: &'s Strip, b: &'s Strip| {
             let (mut rows, mut shifts) = (a.extent, Vec::new());
-            if self.shader.variant.is_banded {
+            if self.shader.variant.is_banded() {
                 (rows.quads, shifts) = band(self.context.similarity(), a, b);
-                rows.slots = rows.slots * rows.quads / a.extent.quads;
+                if self.shader.goes_by_links() {
+                    rows.slots = rows.slots * rows.quads / a.extent.quads;
+                }
             }
             let resident = self.sizes.resident.iter().position(|size| self.shader.is_resident(size, rows, b.extent));
             Tile { strips: [a, b], extents: [rows, b.extent], shifts, resident }
@@ -123,13 +125,21 @@ impl<'a> Part<'a> {
                 .words
                 .extend(tile.shifts.chunks(4).map(|four| std::array::from_fn(|at| four[at.min(four.len() - 1)])));
         }
-        let (cells, blocks) = (self.shader.stored_cells(a, b, steps), a.quads * b.quads);
+        let all_quads = tile.strips[0].extent.quads;
+        let cells = self.shader.stored_cells([a, b], all_quads, steps);
         if self.waves.last().is_none_or(|wave| wave.cells + cells > wave_cells) {
             self.waves.push(Wave::default());
         }
         let wave = self.waves.last_mut().expect("a wave was just ensured");
-        for lane in (0..blocks).step_by(STORAGE_LANES) {
-            wave.workgroups.push(words(wave.cells, lane), once.max(each) / blocks.div_ceil(STORAGE_LANES) as f64);
+        let left_blocks = if self.shader.goes_by_links() { 0 } else { all_quads * b.quads };
+        let lists = [
+            (&mut wave.blocks, a.quads * b.quads, once.max(each / 2.0)),
+            (&mut wave.left_blocks, left_blocks, each / 2.0),
+            (&mut wave.sums, a.quads * tile.strips[1].graphs.len(), (a.quads * b.quads) as f64),
+        ];
+        for (workgroups, lanes, work) in lists {
+            let each = work / lanes.div_ceil(STORAGE_LANES) as f64;
+            (0..lanes).step_by(STORAGE_LANES).for_each(|lane| workgroups.push(words(wave.cells, lane), each));
         }
         (wave.cells, wave.products) = (wave.cells + cells, wave.products.max(products));
         work

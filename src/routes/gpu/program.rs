@@ -8,8 +8,17 @@ use crate::series::Recurrence;
 pub(crate) struct Program {
     pub precision: Precision,
     pub purpose: Purpose,
-    /// Whether only the band is stored and computed.
-    pub is_banded: bool,
+    pub coverage: Coverage,
+}
+
+/// Which entries are stored and computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coverage {
+    Whole,
+    /// The band of the iterate, and all of the left product.
+    Band,
+    /// The band alone. The product then takes each pair of links by itself.
+    BandByLinks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -21,7 +21,7 @@ const UNDERFLOWING: [f64; 2] = [1e-40, 1e-200];
 pub(crate) struct Results<'a> {
     pub placed: &'a Placed,
     /// Those of its whole launch.
-    pub bytes: &'a [u8],
+    pub all: &'a [u64],
     /// A fault for tests: the first so many reals of each row are multiplied by this.
     pub distortion: (usize, f64),
 }
@@ -32,9 +32,9 @@ impl Results<'_> {
         let first = self.placed.first + row * self.placed.stride;
         match self.placed.program.precision {
             Precision::Single => {
-                to.iter_mut().zip(&cast_slice::<_, f32>(self.bytes)[first..]).for_each(|(to, &from)| *to = from.into())
+                to.iter_mut().zip(&cast_slice::<_, f32>(self.all)[first..]).for_each(|(to, &from)| *to = from.into())
             }
-            Precision::Double => to.copy_from_slice(&cast_slice(self.bytes)[first..][..to.len()]),
+            Precision::Double => to.copy_from_slice(&cast_slice(self.all)[first..][..to.len()]),
         }
         to.iter_mut().take(self.distortion.0).for_each(|real| *real *= self.distortion.1);
     }

@@ -2,7 +2,7 @@
 
 use super::expression::Functions;
 use super::fields::{Fields, gaussian_step, number};
-use super::program::{Program, Purpose};
+use super::program::{Coverage, Program, Purpose};
 use super::sizes::{Extent, Resident, STORAGE_LANES};
 use super::table::{Place, Table};
 use crate::context::Context;
@@ -22,7 +22,7 @@ pub(super) struct Variant {
     pub form: Form,
     /// Whether a row is long enough to be summed in two levels.
     pub has_hubs: bool,
-    pub is_banded: bool,
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub(super) enum Kind {
 }
 
 impl Variant {
-    pub fn new(Program { precision, purpose, is_banded }: Program, form: Form, has_hubs: bool) -> Self {
+    pub fn new(Program { precision, purpose, coverage }: Program, form: Form, has_hubs: bool) -> Self {
         let kind = match purpose {
             Purpose::Values { recurrence, .. } => Kind::Values { lanczos: recurrence == Recurrence::Lanczos },
             Purpose::Slopes { summation, by_starts } => {
@@ -43,11 +43,15 @@ impl Variant {
             Purpose::Apply => Kind::Apply,
             Purpose::InnerProducts => Kind::InnerProducts,
         };
-        Self { precision, kind, form, has_hubs, is_banded }
+        Self { precision, kind, form, has_hubs, coverage }
     }
 
     pub fn is_lanczos(self) -> bool {
         self.kind == Kind::Values { lanczos: true }
+    }
+
+    pub fn is_banded(self) -> bool {
+        self.coverage != Coverage::Whole
     }
 
     pub fn is_for_slopes(self) -> bool {
@@ -123,8 +127,8 @@ pub(super) struct Shader<'a> {
 }
 
 /// The cells of a tile's iterate. It is `plane_cells` in tile.wgsl.
-fn plane_cells(a: Extent, b: Extent) -> usize {
-    4 * (a.quads * (b.quads | 1)).max(b.quads * (a.quads | 1))
+fn plane_cells(a_quads: usize, b_quads: usize) -> usize {
+    4 * (a_quads * (b_quads | 1)).max(b_quads * (a_quads | 1))
 }
 
 impl<'a> Shader<'a> {
@@ -140,20 +144,20 @@ impl<'a> Shader<'a> {
 
     /// Whether the product takes each pair of links by itself.
     pub fn goes_by_links(&self) -> bool {
-        self.context.similarity().has_layers || self.variant.is_banded
+        self.context.similarity().has_layers || self.variant.coverage == Coverage::BandByLinks
     }
 
     pub fn is_resident(&self, size: &Resident, a: Extent, b: Extent) -> bool {
         let blocks = a.quads * b.quads;
-        let is_stored = self.variant.keeps_terms() || self.variant.is_banded;
+        let is_stored = self.variant.keeps_terms() || self.variant.is_banded();
         !is_stored
             && blocks <= size.lanes
-            && plane_cells(a, b) + blocks <= size.cells
+            && plane_cells(a.quads, b.quads) + blocks <= size.cells
             && a.slots + b.slots <= size.slots
     }
 
-    /// The cells of a tile on the storage route.
-    pub fn stored_cells(&self, a: Extent, b: Extent, steps: usize) -> usize {
+    /// The cells of a tile on the storage route, whose rows have so many quads in all.
+    pub fn stored_cells(&self, [a, b]: [Extent; 2], all_quads: usize, steps: usize) -> usize {
         let (both_ways, blocks) = (self.variant.goes_both_ways(), a.quads * b.quads);
         let kept = match self.variant.kind {
             Kind::Values { lanczos: true } => 3,
@@ -161,7 +165,8 @@ impl<'a> Shader<'a> {
             Kind::Slopes { .. } => 2 + usize::from(both_ways),
             _ => 1,
         };
-        2 * plane_cells(a, b) + (self.rounds + 4 * (1 + kept)) * blocks
+        let left_product = if self.goes_by_links() { 0 } else { plane_cells(all_quads, b.quads) };
+        plane_cells(a.quads, b.quads) + left_product + (self.rounds + 4 * (1 + kept)) * blocks
     }
 
     /// About the multiply-adds of a tile: for T, and for each product.
@@ -192,7 +197,7 @@ impl<'a> Shader<'a> {
 
     /// On the resident route in this size, or else on the storage route.
     pub fn source(&self, resident: Option<Resident>) -> String {
-        let (Variant { precision, kind, form, has_hubs, is_banded }, similarity) =
+        let (Variant { precision, kind, form, has_hubs, coverage }, similarity) =
             (self.variant, self.context.similarity());
         let (Shares { places, has_q }, is_double) = (Shares::of(self.context), precision == Precision::Double);
         let by_parameters = matches!(kind, Kind::Slopes { by_starts: false, .. });
@@ -214,7 +219,7 @@ impl<'a> Shader<'a> {
             ("SHAPED", similarity.by_gap.is_some()),
             ("PER_VISIT", similarity.per_visit),
             ("BY_LINKS", self.goes_by_links()),
-            ("BANDED", is_banded),
+            ("BANDED", coverage != Coverage::Whole),
             ("HUBS", has_hubs),
             ("GENERAL", form == Form::General),
             ("UNEQUAL_ENDS", form != Form::Symmetric),

@@ -48,6 +48,8 @@ pub(super) struct Strip {
     /// Where it begins among the group's words and reals.
     pub at: Place,
     pub extent: Extent,
+    /// The quads of each of its graphs.
+    pub graphs: Vec<u32>,
     /// For each quad in the order of the invocations: its slots, and its first and last key.
     pub quads: Vec<(u32, [Key; 2])>,
 }
@@ -69,7 +71,7 @@ struct Quads<'a> {
     turned: Option<GraphOperator>,
     /// The factor for its links.
     factor: f64,
-    /// Its vertices by key, or by falling degree, so that a quad's have about as many links each.
+    /// Its vertices by key if that is asked for, and then by falling degree, so that a quad's have about as many links each.
     order: Vec<u32>,
     /// For each quad, the slots of its links and of those turned round.
     slots: Vec<[usize; 2]>,
@@ -80,9 +82,8 @@ impl<'a> Quads<'a> {
         let operator = graph.operator();
         let turned = (shape.for_slopes && operator.form == Form::General).then(|| operator.transposed());
         let mut order: Vec<u32> = (0..operator.len() as u32).collect();
-        if !shape.is_banded {
-            order.sort_by_key(|&v| Reverse(operator.links_of(v as usize).len()));
-        }
+        let key = |v: usize| shape.is_banded.then(|| operator.keys[v]);
+        order.sort_by_key(|&v| (key(v as usize), Reverse(operator.links_of(v as usize).len())));
         let widest = |operator: &GraphOperator, quad: &[u32]| {
             quad.iter().map(|&v| operator.links_of(v as usize).len()).max().unwrap_or(0)
         };
@@ -206,7 +207,9 @@ impl<'a> Writer<'a> {
             let ends = [4 * quad, (4 * quad + 3).min(order.len() - 1)];
             (slots[quad][0] as u32, ends.map(|at| operator.keys[order[at] as usize]))
         };
-        let strip = Strip { at, extent: Extent { quads, slots }, quads: self.quads.iter().map(summary).collect() };
+        let graphs = self.graphs.iter().map(|graph| graph.slots.len() as u32).collect();
+        let strip =
+            Strip { at, graphs, extent: Extent { quads, slots }, quads: self.quads.iter().map(summary).collect() };
         (self.table, strip)
     }
 

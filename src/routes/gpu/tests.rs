@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use naga::back::{hlsl, msl};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
+use super::program::Coverage;
 use super::shader::{Kind, Shader, Variant};
 use super::sizes::Sizes;
 use crate::config::Tuning;
@@ -61,20 +62,19 @@ fn sources() -> Vec<(String, Precision, String)> {
         let fitted = builder.build().unwrap().fit(&[graph()]).unwrap();
         for (precision, bits) in [(Precision::Single, 32), (Precision::Double, 64)] {
             for (program, kind) in kinds {
+                let coverage = match (kernel, program) {
+                    ("shaped", "powers" | "slopes") => Coverage::Band,
+                    ("shaped", "lanczos" | "terms") => Coverage::BandByLinks,
+                    _ => Coverage::Whole,
+                };
                 let shader = Shader::new(
                     fitted.context(),
-                    Variant {
-                        precision,
-                        kind,
-                        form,
-                        has_hubs: form == Form::General,
-                        is_banded: kernel == "shaped" && program != "apply",
-                    },
+                    Variant { precision, kind, form, has_hubs: form == Form::General, coverage },
                 );
                 let sizes = Sizes::new(&limits, &Tuning::default(), precision, shader.slot_size());
                 for (route, size) in [("resident", Some(sizes.resident[0])), ("storage", None)] {
                     if size.is_none()
-                        || !(shader.variant.keeps_terms() || shader.variant.is_banded || kind == Kind::InnerProducts)
+                        || !(shader.variant.keeps_terms() || coverage != Coverage::Whole || kind == Kind::InnerProducts)
                     {
                         all.push((format!("{kernel}-{program}-{route}-f{bits}"), precision, shader.source(size)));
                     }
