@@ -28,7 +28,7 @@ pub struct Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        // Closing a GPU that the parent opened may never return.
+        // It holds the parent's pool, whose threads are not here to be ended.
         if self.process != std::process::id() {
             std::mem::forget(self.model.clone());
         }

@@ -1,7 +1,7 @@
 //! The program that a GPU runs on one group of graphs against another, if it can take them.
 
 use super::derivation::Derivation;
-use super::iteration::{Given, Iteration, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambda_rho, rounding};
+use super::iteration::{Given, Iteration, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambda_rho, rounding, stays_in_f32};
 use super::method::Method;
 use crate::config::Route;
 use crate::context::Context;
@@ -116,6 +116,14 @@ pub(crate) fn product_program(context: Context<'_>, pairs: Pairs<'_>, route: Rou
     (is_wanted && pairs.rows.len().max(pairs.columns.len()) <= SIDE).then_some(program)
 }
 
+/// The shaders never scale their iterates. Asking for scaled ones only has the host give up those that underflow, which
+/// it need not where no term is late or large enough to miss them.
+fn unscaled(context: Context<'_>, pairs: Pairs<'_>, recurrence: Recurrence) -> Recurrence {
+    let may_be_faint = context.series.min_length > 1 && (pairs.rows.needs_f64 || pairs.columns.needs_f64);
+    let is_safe = stays_in_f32(context.series, lambda_rho(context, pairs)) && !may_be_faint;
+    if recurrence == Recurrence::ScaledPowers && is_safe { Recurrence::Powers } else { recurrence }
+}
+
 /// For values. `allowed` says so of f32 and of f64.
 pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [bool; 2]) -> Option<Program> {
     let (Iteration { steps, fits_f32, in_f64 }, similarity) = (Iteration::of(context, pairs), context.similarity());
@@ -129,7 +137,7 @@ pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [b
     let ends_in_time = pairs.form() != Form::General
         || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
     let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
-    let recurrence = if precision == Precision::Single { Recurrence::Powers } else { in_f64 };
+    let recurrence = if precision == Precision::Single { Recurrence::Powers } else { unscaled(context, pairs, in_f64) };
     Some(Program { precision, purpose: Purpose::Values { recurrence, steps }, coverage: coverage(context, pairs) })
 }
 
@@ -147,7 +155,8 @@ pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program
         Precision::Single => return values_program(context, pairs, [false, true]),
         Precision::Double => {
             let method = Method { route: Route::Packed, precision, recurrence, steps, scratch: 0.0 };
-            Purpose::Values { recurrence: method.escalate(context, pairs).filter(|_| !is_open)?.recurrence, steps }
+            let next = method.escalate(context, pairs).filter(|_| !is_open)?;
+            Purpose::Values { recurrence: unscaled(context, pairs, next.recurrence), steps }
         }
     };
     Some(Program { purpose, ..last })

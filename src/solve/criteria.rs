@@ -99,13 +99,13 @@ impl Criteria {
         let is_walks_alone = purpose == Purpose::SelfKernel && !signed;
         // The promise allows f64's rounding of the result. A self-kernel's walks bound entries by their root.
         let unresolved = if is_walks_alone { SelfKernel::UNRESOLVED_WALKS } else { f64::EPSILON };
-        for (pair, length_0) in self.length_0.iter().enumerate() {
-            self.check.goal(Goal::Slack)[pair] = length_0.abs() * (unresolved / series.tolerance);
-            self.check.goal(Goal::Floor)[pair] = match has_own_size {
-                true if is_walks_alone => 0.0,
-                true => length_0.abs(),
-                false => f64::INFINITY,
-            };
+        let (sizes, share) = (|| self.length_0.iter().map(|length_0| length_0.abs()), unresolved / series.tolerance);
+        self.check.goal(Goal::Slack).iter_mut().zip(sizes()).for_each(|(slack, size)| *slack = size * share);
+        let floors = &mut self.check.goal(Goal::Floor)[..pairs.len()];
+        match has_own_size {
+            true if is_walks_alone => {}
+            true => floors.iter_mut().zip(sizes()).for_each(|(floor, size)| *floor = size),
+            false => floors.fill(f64::INFINITY),
         }
         for lambda in 0..series.lambdas.len() {
             match purpose {

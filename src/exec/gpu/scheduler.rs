@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::feed::Pending;
+use super::feed::{Feed, Pending};
 use super::roster::{Action, MOST_FOR_CPU, Roster};
 use crate::config::Fault;
 use crate::error::Result;
@@ -19,8 +19,9 @@ use crate::routes::gpu::{Batch, Program, Results};
 
 /// A thread lingers for so many naps at most, since rayon may be running it inside the very call that it waits for.
 const MOST_NAPS: usize = 500;
-/// A cancelled run waits this long for drivers to return. A process that exits while one works may crash.
-const GRACE: Duration = Duration::from_secs(1);
+/// A run that is over waits this long for drivers to return, or a third of it if it was cancelled. A process that exits
+/// while one works may crash.
+const GRACE: Duration = Duration::from_secs(3);
 
 pub(in crate::exec) struct Scheduler<'a> {
     queue: &'a Queue<'a>,
@@ -139,17 +140,15 @@ impl<'a> Scheduler<'a> {
         let Roster { feeds, stopped, opening, .. } = &mut *roster;
         stopped.extend(feeds.iter_mut().flat_map(|feed| feed.pending.drain(..)).map(|batch| batch.running));
         stopped.iter().for_each(|running| running.control.stop());
-        let patience = || if runtime.monitor.is_cancelled() { GRACE } else { runtime.tuning.patience };
-        let answers = |running: &Running| !running.is_finished() && running.control.progressed().elapsed() < patience();
-        while began.elapsed() < patience()
-            && (stopped.iter().any(answers) || opening.iter().any(|it| !it.is_finished()))
-        {
+        let grace = || if runtime.monitor.is_cancelled() { GRACE / 3 } else { GRACE.min(runtime.tuning.patience) };
+        let is_quiet = || stopped.iter().all(Running::is_finished) && opening.iter().all(|thread| thread.is_finished());
+        while !is_quiet() && began.elapsed() < grace() {
             std::thread::sleep(Running::NAP);
         }
+        let is_late = !is_quiet();
         roster.review();
-        if roster.is_automatic()
-            && roster.feeds.iter().any(|feed| (feed.was_tried || feed.is_out) && !feed.gpu.was_fast())
-        {
+        let is_wanting = |feed: &Feed| (feed.was_tried || feed.is_out) && !feed.gpu.was_fast();
+        if roster.is_automatic() && (is_late || roster.feeds.iter().any(is_wanting)) {
             postpone_gpu_trial();
         }
         let used = roster.feeds.iter().filter(|feed| feed.was_used).map(|feed| feed.gpu.summary().name);
