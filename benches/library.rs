@@ -58,6 +58,8 @@ struct Arguments {
     try_any_gpu: bool,
     #[arg(long)]
     batch_pairs: Option<usize>,
+    #[arg(long, default_value_t = 0)]
+    least_batch_work: u64,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -108,6 +110,7 @@ fn main() -> Result<(), Failure> {
     tuning.route = arguments.route;
     tuning.workgroup_size = arguments.workgroup_size.unwrap_or(tuning.workgroup_size);
     tuning.strip_vertices = arguments.strip_vertices.unwrap_or(tuning.strip_vertices);
+    tuning.least_batch_work = arguments.least_batch_work;
     tuning.tries_any_gpu = arguments.try_any_gpu;
     tuning.batch_pairs = arguments.batch_pairs.unwrap_or(tuning.batch_pairs);
     let kernel = builder.tuning(tuning).build()?;

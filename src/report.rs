@@ -33,7 +33,7 @@ pub struct Report {
     pub error_bound: f64,
     /// Entries that the reference recomputed.
     pub verified: u64,
-    /// Thread-seconds that the host spent planning, reading back and finishing GPU batches.
+    /// Thread-seconds that the host spent planning, submitting, reading back and finishing GPU batches.
     pub gpu_host_seconds: f64,
     /// Seconds spent mirroring the triangle and restoring the graphs' order.
     pub assembly_seconds: f64,

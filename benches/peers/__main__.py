@@ -27,6 +27,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "grakel": tables.grakel_recipes,
     "features": tables.features,
     "host": tables.host_share,
+    "weak-gpu": tables.weak_gpu,
     "evaluate": grid_search,
     "paper": paper,
     "python": python_package,

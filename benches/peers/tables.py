@@ -295,15 +295,25 @@ def features(bench: Bench) -> None:
 
 def host_share(bench: Bench) -> None:
     """What the host spends on each pair that a GPU solves. Any adapter will do: its own time is not counted."""
-    options = ["--attribute", "label", "--lambda", LAMBDAS["NCI1"], "--first", 700, "--verify", "off", "--threads", 1]
-    # Lavapipe would otherwise take the core whose time is measured.
+    options = ["--attribute", "label", "--lambda", LAMBDAS["NCI1"], "--verify", "off", "--threads", 1]
+    # Lavapipe would otherwise take the core whose time is measured, and get batches far smaller than a GPU's.
     os.environ["LP_NUM_THREADS"] = "1"
-    report = bench.library(bench.data / "NCI1.zip", *options, "--device", "gpu")["report"]
+    report = bench.library(bench.data / "NCI1.zip", *options, "--device", "gpu", "--least-batch-work", 2**33)["report"]
     header("stage", "one core, a pair")
-    row("planning, read-back, judging, finishing and scatter", duration(report["gpu_host_seconds"] / report["pairs"]))
+    row("planning, submission, read-back, judging and scatter", duration(report["gpu_host_seconds"] / report["pairs"]))
     whole = bench.library(bench.data / "NCI1.zip", *options[:4], "--threads", 1, "--device", "cpu")
     row("mirroring and restoring the order", duration(whole["report"]["assembly_seconds"] / whole["report"]["pairs"]))
     row("fitting", duration(whole["fit_seconds"] / whole["report"]["pairs"]))
+
+
+def weak_gpu(bench: Bench) -> None:
+    """What a GPU that is far too slow costs under `auto`. The best adapter must be a software one."""
+    header("workload", "CPU alone", "with the weak GPU", "ratio")
+    for name, options in [("NCI1", ["--marginalized", 0.05, "--first", 2400]), ("DD", ["--attribute", "degree"])]:
+        devices = [["--device", "cpu"], ["--try-any-gpu"]]
+        runs = [[bench.library(bench.data / f"{name}.zip", *options, *own) for own in devices] for _ in range(3)]
+        alone, beside = (min(run["seconds"] for run in column) for column in zip(*runs, strict=True))
+        row(f"{name} `{' '.join(map(str, options))}`", duration(alone), duration(beside), f"{beside / alone:.2f}")
 
 
 def derivatives(bench: Bench) -> None:

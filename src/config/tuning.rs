@@ -20,6 +20,8 @@ pub struct Tuning {
     pub workgroup_size: u32,
     /// The most pairs in a GPU batch.
     pub batch_pairs: usize,
+    /// Multiply-adds that a batch may have however slow the GPU is, so that a software adapter gets those of a real one.
+    pub least_batch_work: u64,
     /// Keeps the CPU busy beside the GPU under `Device::Gpu` too.
     pub cpu_beside_gpu: bool,
     /// Has `Device::Auto` try a GPU however short the job is, and a software adapter too.
@@ -47,6 +49,7 @@ impl Default for Tuning {
             workgroup_size: 256,
             // Their results, a few megabytes, are still in the cache when the host checks them.
             batch_pairs: 1 << 18,
+            least_batch_work: 0,
             cpu_beside_gpu: false,
             tries_any_gpu: false,
             // Submissions take milliseconds, but a driver may compile for many seconds.

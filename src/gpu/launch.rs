@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use bytemuck::{Pod, Zeroable, cast_slice};
 use wgpu::BufferUsages;
 
+use super::clock::thread_time;
 use super::device::Gpu;
 use super::errors::{GpuFault, guarded};
 use super::pipeline::Stage;
@@ -60,7 +61,7 @@ pub(crate) struct Returned {
     pub results: Vec<Vec<u64>>,
     /// When the first upload began, after compiling, and when the last result was there.
     pub time: Range<Instant>,
-    /// The part of that which was not spent waiting for the device.
+    /// The thread's own work in that time.
     pub host_time: Duration,
 }
 
@@ -75,7 +76,6 @@ pub(crate) struct Control {
 struct Times {
     began: Option<Instant>,
     progressed: Instant,
-    waited: Duration,
 }
 
 impl Control {
@@ -99,9 +99,8 @@ impl Control {
     }
 
     fn wait_for<T>(&self, call: impl FnOnce() -> Result<T, GpuFault>) -> Result<T, GpuFault> {
-        let (began, outcome) = (Instant::now(), call());
-        let mut times = self.times();
-        (times.progressed, times.waited) = (Instant::now(), times.waited + began.elapsed());
+        let outcome = call();
+        self.times().progressed = Instant::now();
         if self.is_stopped.load(Relaxed) { Err("its work was taken back".into()) } else { outcome }
     }
 }
@@ -119,7 +118,7 @@ impl Running {
 
     /// The thread calls `first` before it does anything else. Tests provoke faults there.
     pub fn start(gpu: &Gpu, launches: Vec<Launch>, first: fn()) -> Self {
-        let times = Times { began: None, progressed: Instant::now(), waited: Duration::ZERO };
+        let times = Times { began: None, progressed: Instant::now() };
         let control = Arc::new(Control { is_stopped: false.into(), times: times.into() });
         let (gpu, theirs) = (gpu.clone(), control.clone());
         let run = move || {
@@ -152,12 +151,11 @@ fn run(gpu: &Gpu, launches: &[Launch], control: &Control) -> Result<Returned, Gp
     let compile = |stage| control.wait_for(|| gpu.shared.pipelines.get(&gpu.device, stage));
     let pipelines = launches.iter().map(|launch| launch.stages.iter().map(compile).collect());
     let pipelines: Vec<Vec<_>> = pipelines.collect::<Result<_, _>>()?;
-    let began = Instant::now();
-    *control.times() = Times { began: Some(began), progressed: began, waited: Duration::ZERO };
+    let (began, before) = (Instant::now(), thread_time());
+    *control.times() = Times { began: Some(began), progressed: began };
     let run = |(launch, pipelines): (&Launch, &Vec<_>)| Call { gpu, control }.run(launch, pipelines);
     let results = launches.iter().zip(&pipelines).map(run).collect::<Result<_, _>>()?;
-    let waited = control.times().waited;
-    Ok(Returned { results, time: began..Instant::now(), host_time: began.elapsed().saturating_sub(waited) })
+    Ok(Returned { results, time: began..Instant::now(), host_time: thread_time() - before })
 }
 
 struct Call<'a> {

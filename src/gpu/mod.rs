@@ -1,11 +1,13 @@
 //! A GPU as such: finding and opening it, compiling shaders for it, running them, and catching its errors.
 
+mod clock;
 mod device;
 mod errors;
 mod launch;
 mod opened;
 mod pipeline;
 
+pub(crate) use clock::thread_time;
 pub use device::{AdapterSummary, Gpu};
 pub(crate) use errors::GpuFault;
 #[cfg(test)]

@@ -6,11 +6,14 @@ use super::scaled::{split, times_power_of_two};
 
 pub(super) const LANES: usize = 8;
 
+/// Aligned, since lanes that straddle two cache lines make a check a quarter slower.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
 pub(super) struct Lanes(pub [f64; LANES]);
 
 /// All ones where a comparison holds. No comparison holds for NaN.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
 pub(super) struct Flags([u64; LANES]);
 
 macro_rules! each_lane {

@@ -12,13 +12,15 @@ use crate::error::Result;
 use crate::exec::queue::{Queue, Task};
 use crate::exec::stats::RunStats;
 use crate::exec::worker::{Acceptance, Worker};
-use crate::gpu::{Launch, Running};
+use crate::gpu::{Launch, Running, thread_time};
 use crate::plan::{GpuUse, postpone_gpu_trial};
 use crate::prepare::Precision;
 use crate::routes::gpu::{Batch, Program, Results};
 
-/// A thread lingers for so many naps at most, since rayon may be running it inside the very call that it waits for.
-const MOST_NAPS: usize = 500;
+/// A thread lingers no longer than this, since rayon may be running it inside the very call that it waits for.
+const LINGERING: Duration = Duration::from_millis(100);
+/// Naps grow to this length, since waking thousands of times a second costs a tenth of a core.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 /// A run that is over waits this long for drivers to return, or a third of it if it was cancelled. A process that exits
 /// while one works may crash.
 const GRACE: Duration = Duration::from_secs(3);
@@ -40,31 +42,38 @@ impl<'a> Scheduler<'a> {
 
     /// One thread's whole share.
     pub fn work(&self, worker: &mut dyn Worker) -> Result<()> {
-        let mut lingered = 0;
-        while self.queue.goes_on()? && lingered < MOST_NAPS {
-            let (action, began) = (self.roster().next_action(), Instant::now());
-            lingered = if matches!(action, Action::Linger) { lingered + 1 } else { 0 };
+        let (mut lingered, mut nap) = (Duration::ZERO, Running::NAP);
+        while self.queue.goes_on()? && lingered < LINGERING {
+            let action = self.roster().next_action();
+            lingered = if matches!(action, Action::Linger) { lingered + nap } else { Duration::ZERO };
             match action {
-                Action::Fill(index) => self.fill(worker, index),
-                Action::Finish(index, batch) => self.accept(worker, index, batch)?,
+                Action::Fill(index) => self.as_host(|| self.fill(worker, index)),
+                Action::Finish(index, batch) => self.as_host(|| self.accept(worker, index, batch))?,
                 Action::Solve(task) => {
+                    let began = Instant::now();
                     worker.solve(&task)?;
                     let mut roster = self.roster();
                     roster.cpu.add(self.queue.grid.entries(&task) as f64, began.elapsed());
                     roster.cpu_tasks += 1;
-                    continue;
                 }
                 Action::Wait | Action::Linger => {
-                    std::thread::sleep(Running::NAP);
+                    std::thread::sleep(nap);
+                    nap = LONGEST_NAP.min(nap + nap / 4);
                     continue;
                 }
                 Action::Leave => break,
             }
-            let mut roster = self.roster();
-            roster.busy -= 1;
-            roster.stats.gpu_host_seconds += began.elapsed().as_secs_f64();
+            nap = Running::NAP;
         }
         Ok(())
+    }
+
+    /// Does what the roster has counted a thread as busy for.
+    fn as_host<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (before, outcome, mut roster) = (thread_time(), work(), self.roster());
+        roster.busy -= 1;
+        roster.stats.gpu_host_seconds += (thread_time() - before).as_secs_f64();
+        outcome
     }
 
     fn next_job(&self) -> Option<(Task, Option<Program>)> {
@@ -79,7 +88,10 @@ impl<'a> Scheduler<'a> {
 
     fn fill(&self, worker: &dyn Worker, index: usize) {
         let (Queue { context, grid, .. }, roster) = (self.queue, self.roster());
-        let (gpu, most_work) = (roster.feeds[index].gpu.clone(), roster.feeds[index].batch_work);
+        let (gpu, most_work) = (
+            roster.feeds[index].gpu.clone(),
+            roster.feeds[index].batch_work.max(context.runtime.tuning.least_batch_work as f64),
+        );
         drop(roster);
         let (mut batch, mut jobs, has_f64) = (Batch::new(*context, &gpu.limits, most_work), Vec::new(), gpu.has_f64());
         while !batch.is_full()
