@@ -309,11 +309,13 @@ def host_share(bench: Bench) -> None:
 def weak_gpu(bench: Bench) -> None:
     """What a GPU that is far too slow costs under `auto`. The best adapter must be a software one."""
     header("workload", "CPU alone", "with the weak GPU", "ratio")
-    for name, options in [("NCI1", ["--marginalized", 0.05, "--first", 2400]), ("DD", ["--attribute", "degree"])]:
+    for name, options in [("NCI1", "--marginalized 0.05 --first 1500"), ("DD", "--attribute degree --first 400")]:
         devices = [["--device", "cpu"], ["--try-any-gpu"]]
-        runs = [[bench.library(bench.data / f"{name}.zip", *options, *own) for own in devices] for _ in range(3)]
+        runs = [
+            [bench.library(bench.data / f"{name}.zip", *options.split(), *own) for own in devices] for _ in range(3)
+        ]
         alone, beside = (min(run["seconds"] for run in column) for column in zip(*runs, strict=True))
-        row(f"{name} `{' '.join(map(str, options))}`", duration(alone), duration(beside), f"{beside / alone:.2f}")
+        row(f"{name} `{options}`", duration(alone), duration(beside), f"{beside / alone:.2f}")
 
 
 def derivatives(bench: Bench) -> None:

@@ -111,13 +111,13 @@ fn on_reference(context: Context<'_>, index: usize, (a, b, x): &Operands<'_>) ->
 #[cfg(feature = "gpu")]
 fn on_gpu(context: Context<'_>, pairs: &[SortedPair], matrices: &mut [Array2<f64>]) -> Result<Vec<bool>> {
     use crate::gpu::Running;
-    use crate::routes::gpu::{Batch, Coverage, Program, Purpose, Results, holds_fields};
+    use crate::routes::gpu::{Batch, Computation, Coverage, Program, Results, holds_fields};
 
     // Tens of milliseconds on a laptop's GPU.
     const BATCH_WORK: f64 = (1u64 << 30) as f64;
     let (gpu, program) = (
         context.runtime.gpus()?.swap_remove(0),
-        Program { precision: Precision::Single, purpose: Purpose::Apply, coverage: Coverage::Whole },
+        Program { precision: Precision::Single, computation: Computation::Apply, coverage: Coverage::Whole },
     );
     let (mut done, mut left) = (vec![false; pairs.len()], pairs.iter().enumerate().peekable());
     while left.peek().is_some() {

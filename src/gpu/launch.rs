@@ -48,6 +48,8 @@ pub(crate) struct Launch {
     pub words: Vec<[u32; 4]>,
     pub reals: Vec<u8>,
     pub result_bytes: usize,
+    /// Memory for the results. Fresh pages would cost the host more than copying into them does.
+    pub spare: Vec<u64>,
     pub scratch_bytes: usize,
     pub stages: Vec<Stage>,
     pub dispatches: Vec<Dispatch>,
@@ -124,7 +126,7 @@ impl Running {
         let run = move || {
             guarded(&gpu.device, || {
                 first();
-                run(&gpu, &launches, &theirs)
+                run(&gpu, launches, &theirs)
             })
         };
         Self { control, thread: Some(std::thread::Builder::new().name("susan-gpu".into()).spawn(run)) }
@@ -147,14 +149,14 @@ impl Drop for Running {
     }
 }
 
-fn run(gpu: &Gpu, launches: &[Launch], control: &Control) -> Result<Returned, GpuFault> {
+fn run(gpu: &Gpu, launches: Vec<Launch>, control: &Control) -> Result<Returned, GpuFault> {
     let compile = |stage| control.wait_for(|| gpu.shared.pipelines.get(&gpu.device, stage));
     let pipelines = launches.iter().map(|launch| launch.stages.iter().map(compile).collect());
     let pipelines: Vec<Vec<_>> = pipelines.collect::<Result<_, _>>()?;
     let (began, before) = (Instant::now(), thread_time());
     *control.times() = Times { began: Some(began), progressed: began };
-    let run = |(launch, pipelines): (&Launch, &Vec<_>)| Call { gpu, control }.run(launch, pipelines);
-    let results = launches.iter().zip(&pipelines).map(run).collect::<Result<_, _>>()?;
+    let run = |(launch, pipelines): (Launch, &Vec<_>)| Call { gpu, control }.run(launch, pipelines);
+    let results = launches.into_iter().zip(&pipelines).map(run).collect::<Result<_, _>>()?;
     Ok(Returned { results, time: began..Instant::now(), host_time: thread_time() - before })
 }
 
@@ -195,16 +197,18 @@ impl Call<'_> {
 
     /// All submissions that use the buffer must be finished. No view outlives the call, since the device's owner could
     /// not destroy it meanwhile.
-    fn read(&self, buffer: &wgpu::Buffer) -> Result<Vec<u64>, GpuFault> {
+    fn read(&self, buffer: &wgpu::Buffer, mut to: Vec<u64>) -> Result<Vec<u64>, GpuFault> {
         let (sender, mapped) = mpsc::channel();
         buffer.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
         self.gpu.device.poll(wgpu::PollType::Poll).map_err(|error| error.to_string())?;
         // Another thread's poll may be the one that runs the callback.
         self.control.wait_for(|| mapped.recv().ok().and_then(Result::ok).ok_or("the device was lost".into()))?;
-        Ok(cast_slice(&buffer.get_mapped_range(..).map_err(|error| error.to_string())?).to_vec())
+        to.clear();
+        to.extend_from_slice(cast_slice(&buffer.get_mapped_range(..).map_err(|error| error.to_string())?));
+        Ok(to)
     }
 
-    fn run(&self, launch: &Launch, pipelines: &[wgpu::ComputePipeline]) -> Result<Vec<u64>, GpuFault> {
+    fn run(&self, launch: Launch, pipelines: &[wgpu::ComputePipeline]) -> Result<Vec<u64>, GpuFault> {
         let Gpu { device, queue, .. } = self.gpu;
         let spacing = (self.gpu.limits.min_uniform_buffer_offset_alignment as usize).max(size_of::<Params>());
         let mut params = vec![0; spacing * launch.dispatches.len()];
@@ -250,8 +254,8 @@ impl Call<'_> {
             }
         };
         let dispatched: usize = launch.dispatches.iter().map(|dispatch| dispatch.workgroups.len()).sum();
-        match cast_slice::<u64, u32>(&self.read(&markers)?) {
-            [done, 0, ..] if *done == dispatched as u32 => self.read(&results),
+        match cast_slice::<u64, u32>(&self.read(&markers, Vec::new())?) {
+            [done, 0, ..] if *done == dispatched as u32 => self.read(&results, launch.spare),
             [_, 0, ..] => Err("it returned unfinished work".into()),
             _ => Err("its driver ends loops early, and needs an update".into()),
         }

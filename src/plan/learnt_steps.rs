@@ -9,7 +9,7 @@ use super::iteration::lambda_rho;
 use super::program::more_steps;
 use crate::context::Context;
 use crate::routes::Pairs;
-use crate::routes::gpu::{Program, Purpose};
+use crate::routes::gpu::{Computation, Program};
 
 /// The latest jobs of a kind that count.
 const REMEMBERED: usize = 16;
@@ -31,8 +31,8 @@ struct Record {
 #[derive(Debug, Default)]
 pub(crate) struct LearntSteps(Mutex<FxHashMap<Kind, Record>>);
 
-fn kind(context: Context<'_>, pairs: Pairs<'_>, Program { precision, purpose, .. }: Program) -> Kind {
-    let recurrence = if let Purpose::Values { recurrence, .. } = purpose { recurrence as i32 } else { -1 };
+fn kind(context: Context<'_>, pairs: Pairs<'_>, Program { precision, computation, .. }: Program) -> Kind {
+    let recurrence = if let Computation::Values { recurrence, .. } = computation { recurrence as i32 } else { -1 };
     [precision as i32, recurrence, pairs.form() as i32, (lambda_rho(context, pairs).log2() * KINDS_AN_OCTAVE) as i32]
 }
 
@@ -52,7 +52,7 @@ impl LearntSteps {
     /// The program with the steps that such pairs have needed, once some have finished.
     pub fn apply(&self, context: Context<'_>, pairs: Pairs<'_>, mut program: Program) -> Program {
         let best = self.records().get(&kind(context, pairs, program)).and_then(|record| record.best);
-        if let (Purpose::Values { steps, .. }, Some(best)) = (&mut program.purpose, best) {
+        if let (Computation::Values { steps, .. }, Some(best)) = (&mut program.computation, best) {
             *steps = best;
         }
         program

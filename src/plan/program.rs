@@ -7,7 +7,7 @@ use crate::config::Route;
 use crate::context::Context;
 use crate::gpu::Gpu;
 use crate::prepare::{FieldKernel, Form, Precision, UniqueGraph};
-use crate::routes::gpu::{Coverage, Program, Purpose, SIDE, holds_fields};
+use crate::routes::gpu::{Computation, Coverage, Program, SIDE, holds_fields};
 use crate::routes::{GraphBlock, Pairs, SHORT_ROW, Wanted};
 use crate::series::Recurrence;
 
@@ -16,8 +16,9 @@ const MAX_GPU_STEPS: usize = 2048;
 
 /// What the shaders' f32 rounds beyond the CPU's, which evaluates most expressions in f64.
 fn rounding_of_expressions(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
-    // The rounding of each node, which adds up like a random walk's steps.
-    const EACH_NODE: f64 = 0.3;
+    // The rounding of each node, which adds up like a random walk's steps. It covers products and sums of up to nine
+    // factors on molecules.
+    const EACH_NODE: f64 = 0.1;
     let similarity = context.similarity();
     let root = |kernel: Option<&FieldKernel>| kernel.map_or(0.0, |kernel| (kernel.nodes.len() as f64 - 1.0).sqrt());
     let of_vertices = root(similarity.vertex_kernel.as_ref()) * if similarity.per_visit { 1.0 } else { 2.0 };
@@ -75,8 +76,10 @@ fn precision(context: Context<'_>, pairs: Pairs<'_>, [in_f32, in_f64]: [bool; 2]
 /// The coverage that takes the least work.
 fn coverage(context: Context<'_>, pairs: Pairs<'_>) -> Coverage {
     // In multiples of one link, from AMD's compiler: what a block takes beside its links in each pass, and a pair of links.
-    const BESIDE_LINKS: [f64; 2] = [4.5, 9.5];
-    const PAIR_OF_LINKS: f64 = 6.0;
+    const BESIDE_LINKS: [f64; 2] = [3.2, 7.0];
+    const PAIR_OF_LINKS: f64 = 4.6;
+    // A link of the left pass that must be looked for in the band.
+    const LINK_INTO_BAND: f64 = 1.4;
     // Quads that are sorted by key have this many more slots, and their bands are about so many vertices wider.
     const PADDING: f64 = 1.3;
     const OVERHANG: usize = 10;
@@ -95,7 +98,7 @@ fn coverage(context: Context<'_>, pairs: Pairs<'_>) -> Coverage {
     let is_short = has_layers || rows.widest_row.max(columns.widest_row) <= SHORT_ROW;
     let ways = [
         (Coverage::Whole, whole, forced.is_none()),
-        (Coverage::Band, left + PADDING * a + fill * (right + PADDING * b), !has_layers),
+        (Coverage::Band, left + LINK_INTO_BAND * PADDING * a + fill * (right + PADDING * b), !has_layers),
         (Coverage::BandByLinks, fill * (left + right + PAIR_OF_LINKS * PADDING * PADDING * a * b), is_short),
     ];
     let allowed = ways.into_iter().filter(|(.., is_allowed)| *is_allowed);
@@ -112,7 +115,7 @@ pub(crate) fn product_program(context: Context<'_>, pairs: Pairs<'_>, route: Rou
         _ => (Precision::Single, fills_enough && !gpu.is_discrete()),
     };
     let is_wanted = pays || context.runtime.tuning.route == Some(Route::GpuProduct);
-    let program = Program { precision, purpose: Purpose::InnerProducts, coverage: Coverage::Whole };
+    let program = Program { precision, computation: Computation::InnerProducts, coverage: Coverage::Whole };
     (is_wanted && pairs.rows.len().max(pairs.columns.len()) <= SIDE).then_some(program)
 }
 
@@ -138,7 +141,11 @@ pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [b
         || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
     let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
     let recurrence = if precision == Precision::Single { Recurrence::Powers } else { unscaled(context, pairs, in_f64) };
-    Some(Program { precision, purpose: Purpose::Values { recurrence, steps }, coverage: coverage(context, pairs) })
+    Some(Program {
+        precision,
+        computation: Computation::Values { recurrence, steps },
+        coverage: coverage(context, pairs),
+    })
 }
 
 /// The steps of another try after so many were too few. Half as many again bounds both the tries and the waste.
@@ -148,18 +155,18 @@ pub(super) fn more_steps(steps: usize) -> usize {
 
 /// What to try on a GPU after a program has left some values open, or stuck.
 pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program, is_open: bool) -> Option<Program> {
-    let Program { precision, purpose: Purpose::Values { recurrence, steps }, .. } = last else { return None };
+    let Program { precision, computation: Computation::Values { recurrence, steps }, .. } = last else { return None };
     let most = if precision == Precision::Single { MAX_SINGLE_STEPS } else { MAX_GPU_STEPS };
-    let purpose = match precision {
-        _ if is_open && steps < most => Purpose::Values { recurrence, steps: more_steps(steps).min(most) },
+    let computation = match precision {
+        _ if is_open && steps < most => Computation::Values { recurrence, steps: more_steps(steps).min(most) },
         Precision::Single => return values_program(context, pairs, [false, true]),
         Precision::Double => {
             let method = Method { route: Route::Packed, precision, recurrence, steps, scratch: 0.0 };
             let next = method.escalate(context, pairs).filter(|_| !is_open)?;
-            Purpose::Values { recurrence: unscaled(context, pairs, next.recurrence), steps }
+            Computation::Values { recurrence: unscaled(context, pairs, next.recurrence), steps }
         }
     };
-    Some(Program { purpose, ..last })
+    Some(Program { computation, ..last })
 }
 
 pub(crate) fn slopes_program(
@@ -175,5 +182,5 @@ pub(crate) fn slopes_program(
     );
     // The sums for each vertex of the row graph need all its quads in every column.
     let coverage = if by_starts { Coverage::Whole } else { coverage(context, pairs) };
-    Some(Program { precision, purpose: Purpose::Slopes { summation: way.summation, by_starts }, coverage })
+    Some(Program { precision, computation: Computation::Slopes { summation: way.summation, by_starts }, coverage })
 }

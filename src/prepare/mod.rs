@@ -28,7 +28,9 @@ pub(crate) use field_kernel::Node;
 pub(crate) use field_kernel::{Against, Evaluation, FeatureKernel, FieldKernel, Row, WIDEST};
 pub(crate) use field_view::{FieldView, Owner};
 pub(crate) use lump::sort;
-pub(crate) use operator::{Form, GraphOperator, TabledEnds};
+#[cfg(feature = "gpu")]
+pub(crate) use operator::TabledEnds;
+pub(crate) use operator::{Form, GraphOperator};
 pub(crate) use prepared::PreparedGraph;
 pub(crate) use preparer::Preparer;
 pub(crate) use set::GraphSet;

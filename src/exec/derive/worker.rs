@@ -137,7 +137,7 @@ impl Worker for SlopesWorker<'_> {
         }
         let left = Task { columns: job.columns.end..job.columns.end, ..job.clone() };
         let mut row = Row { sums: vec![0.0; self.count], left };
-        self.deliver(job, (results.placed.route, program.precision, program.purpose.steps()), &mut row.sums)?;
+        self.deliver(job, (results.placed.route, program.precision, program.computation.steps()), &mut row.sums)?;
         self.queue.advance(self.queue.grid.count(job));
         self.rows.push(row);
         Ok(Acceptance::Delivered)

@@ -40,6 +40,8 @@ pub(super) struct Roster<'a> {
     pub for_cpu: VecDeque<Task>,
     /// Batches whose results are no longer wanted.
     pub stopped: Vec<Running>,
+    /// The memory of results that have been finished.
+    pub spare: Vec<Vec<u64>>,
     /// Threads that are filling or finishing a batch.
     pub busy: usize,
     /// That of one core, and the tasks that it is from.
@@ -52,9 +54,9 @@ pub(super) struct Roster<'a> {
 impl<'a> Roster<'a> {
     pub fn new(queue: &'a Queue<'a>, gpus: GpuUse) -> Self {
         let all_entries = queue.tasks.iter().map(|task| queue.grid.entries(task) as f64).sum();
-        let (opening, feeds, for_gpu, for_cpu, stopped, busy, cpu, cpu_tasks, stats) = Default::default();
+        let (opening, feeds, for_gpu, for_cpu, stopped, spare, busy, cpu, cpu_tasks, stats) = Default::default();
         let mut roster =
-            Self { queue, opening, feeds, for_gpu, for_cpu, stopped, busy, cpu, cpu_tasks, all_entries, stats };
+            Self { queue, opening, feeds, for_gpu, for_cpu, stopped, spare, busy, cpu, cpu_tasks, all_entries, stats };
         let with_software = queue.context.runtime.admits_software();
         match gpus {
             GpuUse::FromTheStart(opened) => roster.admit(opened),

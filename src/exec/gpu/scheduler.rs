@@ -116,6 +116,7 @@ impl<'a> Scheduler<'a> {
         }
         let pending = (!jobs.is_empty()).then(|| {
             let (work, (mut launches, _held)) = (batch.work, batch.into_launches());
+            launches.iter_mut().for_each(|launch| launch.spare = self.roster().spare.pop().unwrap_or_default());
             let fault = context.runtime.tuning.fault.filter(|_| !self.has_provoked.swap(true, Relaxed));
             let (first, entries) =
                 (provoke(fault, &mut launches), jobs.iter().map(|(job, _)| grid.entries(job) as f64).sum());
@@ -143,6 +144,7 @@ impl<'a> Scheduler<'a> {
                 Acceptance::Again(program) => self.roster().for_gpu.push_back((job, program)),
             }
         }
+        self.roster().spare.extend(returned.results);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::plan::{ClosedForm, Given, next_program, product_program, values_progr
 use crate::prepare::Precision;
 use crate::routes::Pairs;
 use crate::routes::closed_form::TRUNCATION;
-use crate::routes::gpu::{Batch, Factors, Placed, Program, Purpose, Results, Run, SIDE};
+use crate::routes::gpu::{Batch, Computation, Factors, PartialSum, Placed, Program, Results, SIDE};
 use crate::routes::words::{Vocabulary, WordFeatures};
 use crate::series::{Recurrence, Verdict};
 
@@ -46,15 +46,15 @@ impl<'a> ValuesWorker<'a> {
         program: Program,
     ) -> Option<Placed> {
         let Queue { context, grid, .. } = self.queue;
-        if program.purpose != Purpose::InnerProducts {
+        if program.computation != Computation::InnerProducts {
             return batch.add(pairs, program, None);
         }
         if let Some(closed) = self.closed_form(pairs) {
             let (matrices, positions, mut end) = (context.series.lambdas.len(), <[_; 2]>::from(grid.positions(job)), 0);
-            let run = |matrix: usize| {
+            let sum = |matrix: usize| {
                 let first = end;
                 end += closed.at(matrix).0.ncols();
-                Run { elements: first..end, factor: 1, matrix }
+                PartialSum { elements: first..end, factor: 1, matrix }
             };
             let write = |side: usize, bytes: &mut Vec<u8>| {
                 let indices = &grid.sides[side].firsts[positions[side].clone()];
@@ -67,11 +67,11 @@ impl<'a> ValuesWorker<'a> {
             return batch.add_inner_products(
                 pairs,
                 program,
-                &Factors { runs: (0..matrices).map(run).collect(), matrices, write: &write },
+                &Factors { sums: (0..matrices).map(sum).collect(), matrices, write: &write },
             );
         }
         let (vocabulary, features) = self.words(job)?;
-        let runs = vocabulary.blocks.iter().cloned().map(|(elements, matrix, factor)| Run {
+        let sums = vocabulary.blocks.iter().cloned().map(|(elements, matrix, factor)| PartialSum {
             elements,
             factor: factor as u32,
             matrix,
@@ -80,7 +80,7 @@ impl<'a> ValuesWorker<'a> {
         batch.add_inner_products(
             pairs,
             program,
-            &Factors { runs: runs.collect(), matrices: 2 * vocabulary.steps + 1, write: &write },
+            &Factors { sums: sums.collect(), matrices: 2 * vocabulary.steps + 1, write: &write },
         )
     }
 
@@ -89,7 +89,7 @@ impl<'a> ValuesWorker<'a> {
         if self.closed_form(pairs).is_some() {
             return self.accept_closed_form(job, results);
         }
-        let words = self.words(job).filter(|_| program.purpose == Purpose::InnerProducts);
+        let words = self.words(job).filter(|_| program.computation == Computation::InnerProducts);
         let krylov = &mut self.solver.krylov;
         let given = match words {
             Some((vocabulary, [rows, columns])) => {

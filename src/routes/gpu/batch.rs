@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 
 use super::factors::{Factors, SIDE};
 use super::part::{Part, Tile};
-use super::program::{Coverage, Program, Purpose};
+use super::program::{Computation, Coverage, Program};
 use super::shader::{Kind, Variant};
 use super::strips::Strips;
 use super::table::{extend_with_reals, quad_bytes};
@@ -129,7 +129,7 @@ impl<'a> Batch<'a> {
     /// Adds a job, unless it is too large for a binding or for what is left of the budget. `z` is what to apply W to.
     pub fn add(&mut self, pairs: Pairs<'_>, program: Program, z: Option<ArrayView2<'_, f64>>) -> Option<Placed> {
         let (launch, wave_bytes, context) = (self.part_for(pairs, program), self.wave_bytes(), self.context);
-        let (part, steps, cell) = (&self.parts[launch], program.purpose.steps(), quad_bytes(program.precision));
+        let (part, steps, cell) = (&self.parts[launch], program.computation.steps(), quad_bytes(program.precision));
         let strips = part.strips(pairs);
         let (variant, tiles) = (part.shader.variant, part.tiles([&strips[0], &strips[1]]));
         let (rows, stride) = match variant.kind {
@@ -143,7 +143,7 @@ impl<'a> Batch<'a> {
         let (all_cells, most_cells) = cells.fold((0, 0), |(sum, most), cells| (sum + cells, cells.max(most)));
         let scratch = (part.launch.scratch_bytes + all_cells * cell).min(wave_bytes).max(most_cells * cell);
         let new = strips.iter().filter(|&strips| !part.uploaded.contains_key(&Arc::as_ptr(strips).addr()));
-        let own = own_reals(context, program.purpose, &strips, z);
+        let own = own_reals(context, program.computation, &strips, z);
         let uploaded = new.map(|strips| strips.bytes()).sum::<usize>() + own.len() * cell;
         let first = self.reserve(launch, pairs, [uploaded, rows * stride, scratch])?;
 
@@ -183,12 +183,12 @@ impl<'a> Batch<'a> {
         let part = &mut self.parts[launch];
         let [rows, columns] =
             [0, 1].map(|side| part.upload(addresses[side], |launch| (factors.write)(side, &mut launch.reals)));
-        let runs = factors
-            .runs
+        let sums = factors
+            .sums
             .iter()
-            .map(|run| [run.elements.start as u32, run.elements.end as u32, run.factor, run.matrix as u32]);
-        let [runs, _] = part.upload(0, |launch| launch.words.extend(runs));
-        let words = [rows[1], columns[1], runs, runs + factors.runs.len(), first, 0, 0, 0].map(|word| word as u32);
+            .map(|sum| [sum.elements.start as u32, sum.elements.end as u32, sum.factor, sum.matrix as u32]);
+        let [sums, _] = part.upload(0, |launch| launch.words.extend(sums));
+        let words = [rows[1], columns[1], sums, sums + factors.sums.len(), first, 0, 0, 0].map(|word| word as u32);
         let work = (SIDE * SIDE * factors.elements()) as f64 * part.shader.variant.slowness();
         part.inner_products.push(words, work);
         self.work += work;
@@ -228,15 +228,15 @@ fn route(program: Program, is_stored: bool) -> Route {
 /// What a job's program reads beside the graphs.
 fn own_reals(
     context: Context<'_>,
-    purpose: Purpose,
+    computation: Computation,
     [a, b]: &[Arc<Strips>; 2],
     z: Option<ArrayView2<'_, f64>>,
 ) -> Vec<[f64; 4]> {
-    match (purpose, z) {
-        (Purpose::Slopes { summation: Summation::Solve { steps, interval }, .. }, _) => {
+    match (computation, z) {
+        (Computation::Slopes { summation: Summation::Solve { steps, interval }, .. }, _) => {
             [0.0].into_iter().chain(chebyshev_weights(interval)).take(steps).map(|weight| [weight; 4]).collect()
         }
-        (Purpose::Slopes { summation: Summation::Terms { steps }, .. }, _) => (0..=steps)
+        (Computation::Slopes { summation: Summation::Terms { steps }, .. }, _) => (0..=steps)
             .map(|length| [context.series.weight(length), context.series.ratio(length.max(1)), 0.0, 0.0])
             .collect(),
         (_, Some(z)) => {

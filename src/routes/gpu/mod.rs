@@ -19,7 +19,7 @@ mod tests;
 
 pub use batch::TileLayout;
 pub(crate) use batch::{Batch, Placed, holds_fields};
-pub(crate) use factors::{Factors, Run, SIDE};
-pub(crate) use program::{Coverage, Program, Purpose};
+pub(crate) use factors::{Factors, PartialSum, SIDE};
+pub(crate) use program::{Computation, Coverage, Program};
 pub(crate) use results::Results;
 pub(crate) use strips::StripCache;

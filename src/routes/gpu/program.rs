@@ -7,7 +7,7 @@ use crate::series::Recurrence;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Program {
     pub precision: Precision,
-    pub purpose: Purpose,
+    pub computation: Computation,
     pub coverage: Coverage,
 }
 
@@ -22,7 +22,7 @@ pub(crate) enum Coverage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Purpose {
+pub(crate) enum Computation {
     /// The scalars of so many steps.
     Values { recurrence: Recurrence, steps: usize },
     /// The derivatives by the parameters, or by the row graph's start weights.
@@ -33,7 +33,7 @@ pub(crate) enum Purpose {
     InnerProducts,
 }
 
-impl Purpose {
+impl Computation {
     pub fn steps(self) -> usize {
         match self {
             Self::Values { steps, .. } => steps,

@@ -5,7 +5,7 @@ use ndarray::Array2;
 
 use super::batch::{Placed, place_in_blocks};
 use super::factors::SIDE;
-use super::program::Purpose;
+use super::program::Computation;
 use super::shader::Shares;
 use crate::context::Context;
 use crate::prepare::Precision;
@@ -40,7 +40,7 @@ impl Results<'_> {
     }
 
     pub fn read_scalars(&self, pairs: Pairs<'_>, krylov: &mut KrylovScalars) {
-        let Purpose::Values { recurrence, steps } = self.placed.program.purpose else { return };
+        let Computation::Values { recurrence, steps } = self.placed.program.computation else { return };
         let scalars = self.placed.variant.scalars();
         krylov.reset(pairs.len(), recurrence, pairs.form());
         for step in 0..=steps {

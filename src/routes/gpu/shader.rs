@@ -2,7 +2,7 @@
 
 use super::expression::Functions;
 use super::fields::{Fields, gaussian_step, number};
-use super::program::{Coverage, Program, Purpose};
+use super::program::{Computation, Coverage, Program};
 use super::sizes::{Extent, Resident, STORAGE_LANES};
 use super::table::{Place, Table};
 use crate::context::Context;
@@ -34,14 +34,14 @@ pub(super) enum Kind {
 }
 
 impl Variant {
-    pub fn new(Program { precision, purpose, coverage }: Program, form: Form, has_hubs: bool) -> Self {
-        let kind = match purpose {
-            Purpose::Values { recurrence, .. } => Kind::Values { lanczos: recurrence == Recurrence::Lanczos },
-            Purpose::Slopes { summation, by_starts } => {
+    pub fn new(Program { precision, computation, coverage }: Program, form: Form, has_hubs: bool) -> Self {
+        let kind = match computation {
+            Computation::Values { recurrence, .. } => Kind::Values { lanczos: recurrence == Recurrence::Lanczos },
+            Computation::Slopes { summation, by_starts } => {
                 Kind::Slopes { terms: matches!(summation, Summation::Terms { .. }), by_starts }
             }
-            Purpose::Apply => Kind::Apply,
-            Purpose::InnerProducts => Kind::InnerProducts,
+            Computation::Apply => Kind::Apply,
+            Computation::InnerProducts => Kind::InnerProducts,
         };
         Self { precision, kind, form, has_hubs, coverage }
     }
