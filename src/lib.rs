@@ -26,7 +26,7 @@
 //! | `formats` | reading data sets, writing matrices and saving models, with `serde` |
 //! | `petgraph` | graphs from any of petgraph's types |
 //! | `serde` | `Serialize` for reports, and both directions for [`KernelSpec`] |
-//! | `evaluate` | model selection and scoring, and heat maps |
+//! | `evaluate` | models that predict (`train`), model selection and scoring, and heat maps |
 //! | `cli` (default) | the `susan` binary, with `evaluate` and `formats` |
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
@@ -66,6 +66,8 @@ mod simd;
 mod size;
 mod solve;
 mod tiles;
+#[cfg(feature = "evaluate")]
+pub mod train;
 mod vertices;
 
 pub use computed::{Computed, Element, Written};

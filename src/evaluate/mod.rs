@@ -26,6 +26,7 @@ mod report;
 mod score;
 mod search;
 mod splits;
+pub(crate) mod subtree;
 mod targets;
 mod welch;
 
@@ -40,7 +41,7 @@ pub use targets::{Targets, Task};
 pub use welch::Comparison;
 
 use crate::Graph;
-use learn::Prediction;
+pub(crate) use learn::Prediction;
 use search::{Search, Trial};
 
 /// Scores every contender on the same splits. It runs in the rayon pool that it is called from, and its result

@@ -51,7 +51,7 @@ impl Metric {
     }
 
     /// NaN where the metric has no meaning: the ROC AUC of one class.
-    pub(super) fn score(self, targets: &Targets, scored: &[usize], prediction: &Prediction) -> f64 {
+    pub(crate) fn score(self, targets: &Targets, scored: &[usize], prediction: &Prediction) -> f64 {
         let pairs = || scored.iter().map(|&graph| targets.values[graph]).zip(prediction.values.iter().copied());
         let squared_error = || mean(pairs().map(|(truth, guess)| (truth - guess).powi(2)));
         match self {

@@ -14,9 +14,9 @@ const MOST_NUMBERED_CLASSES: usize = 20;
 choice! {
     /// What kind of target is predicted.
     Task for Task {
-        /// Classes, by a C-SVM
+        /// Classes
         Classification = "classification",
-        /// Numbers, by kernel ridge regression
+        /// Numbers
         Regression = "regression",
     }
 }
@@ -25,9 +25,9 @@ choice! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Targets {
     /// The numbers, or each graph's place in `names`.
-    pub(super) values: Vec<f64>,
+    pub(crate) values: Vec<f64>,
     /// The classes in ascending order.
-    pub(super) names: Option<Vec<String>>,
+    pub(crate) names: Option<Vec<String>>,
 }
 
 impl Targets {
@@ -66,7 +66,7 @@ impl Targets {
         // With marks for thousands, most measurements are no numbers at all.
         let numeric = |text: &&String| number(&text.replace([',', '.', ' ', '\''], "")).is_some();
         let need_numbers = task.map_or(2 * texts.iter().filter(numeric).count() > texts.len(), |_| regression);
-        let is_missing = |text: &str| text.is_empty() || text.eq_ignore_ascii_case("nan");
+        let is_missing = Self::is_missing;
         match texts.iter().position(|text| is_missing(text) || need_numbers && number(text).is_none()) {
             Some(index) if is_missing(&texts[index]) => {
                 Err(invalid(graphs, index, "has no target; give it one, or remove the graph".into()))
@@ -81,12 +81,17 @@ impl Targets {
         }
     }
 
+    /// Whether a file's text says that a graph has no target.
+    pub fn is_missing(text: &str) -> bool {
+        text.is_empty() || text.eq_ignore_ascii_case("nan")
+    }
+
     /// Whether these are classes or numbers.
     pub fn task(&self) -> Task {
         if self.names.is_some() { Task::Classification } else { Task::Regression }
     }
 
-    pub(super) fn class_count(&self) -> usize {
+    pub(crate) fn class_count(&self) -> usize {
         self.names.as_ref().map_or(0, Vec::len)
     }
 
@@ -96,7 +101,7 @@ impl Targets {
     }
 
     /// The graphs by class. Numbers make one stratum.
-    pub(super) fn strata(&self, graphs: impl IntoIterator<Item = usize>) -> Vec<Vec<usize>> {
+    pub(crate) fn strata(&self, graphs: impl IntoIterator<Item = usize>) -> Vec<Vec<usize>> {
         let mut strata = vec![Vec::new(); self.class_count().max(1)];
         graphs.into_iter().for_each(|graph| strata[self.stratum(graph)].push(graph));
         strata
@@ -106,7 +111,7 @@ impl Targets {
         if self.names.is_some() { self.values[graph] as usize } else { 0 }
     }
 
-    pub(super) fn check(&self, graphs: &[Graph]) -> Result<(), EvaluationError> {
+    pub(crate) fn check(&self, graphs: &[Graph]) -> Result<(), EvaluationError> {
         let (count, unsuitable) = (self.values.len(), |problem| Err(EvaluationError::UnsuitableTargets(problem)));
         if count != graphs.len() {
             return unsuitable(format!("{count} targets were given for {} graphs", graphs.len()).into());

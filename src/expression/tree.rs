@@ -5,8 +5,8 @@ use std::ops::{Add, Mul};
 
 use crate::limits::MAX_MAGNITUDE;
 
-/// A field of the vertices or of the edges: `label`, `attributes`, a vertex's `degree` or `core`, or a name that the
-/// graphs were given.
+/// A field of the vertices or of the edges: `label`, `attributes`, one of [`STRUCTURAL`](Self::STRUCTURAL), or a name
+/// that the graphs were given.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldName {
     /// The name.
@@ -16,6 +16,10 @@ pub struct FieldName {
 }
 
 impl FieldName {
+    /// The vertex fields that every graph has, unless it was given others of these names: the degree, the coreness, and
+    /// the Weisfeiler–Lehman colour after one, two and three rounds from the vertices' and edges' labels.
+    pub const STRUCTURAL: [&str; 5] = ["degree", "core", "wl1", "wl2", "wl3"];
+
     /// Only this column of the field.
     #[must_use]
     pub fn column(self, column: usize) -> Self {

@@ -20,11 +20,16 @@ use crate::message::{Message, OptionName, message};
 pub struct Dataset {
     /// The graphs, each named as the file names it.
     pub graphs: Vec<Graph>,
-    /// Each graph's class or numeric target, as the file spells it. That of an unreadable graph may be empty.
+    /// Each graph's class or numeric target, as the file spells it. That of an unreadable graph may be empty,
+    /// as may any under [`ReadOptions::keep_missing_targets`].
     pub targets: Option<Vec<String>>,
     /// Under [`ReadOptions::skip_unreadable`], the graphs that could not be read, by ascending index.
     /// A graph with no vertices keeps the place and name of each.
     pub unreadable: Vec<Unreadable>,
+    /// The columns or data items that [`ReadOptions::class_field`] could name.
+    pub graph_fields: Vec<String>,
+    /// The line of each graph, where the set is one file of SMILES.
+    pub lines: Option<Vec<usize>>,
     /// What the user should know about how the files were understood.
     pub notes: Vec<Message>,
     /// The files on disk that the set consists of, outside any archive.
@@ -55,12 +60,20 @@ pub(super) struct Found {
     pub graphs: Vec<Item>,
     /// The fields that `class_field` could name.
     pub graph_fields: Vec<String>,
+    /// The line of each graph, in a format that has one for each.
+    pub lines: Vec<usize>,
     pub notes: Vec<Message>,
 }
 
 impl Found {
     pub fn of(graphs: Vec<Item>) -> Self {
         Self { graphs, ..Self::default() }
+    }
+
+    /// Ends the reading early if a graph from `first` on is unreadable, and none may be.
+    pub fn stop_at_failure(&self, first: usize, options: &ReadOptions) -> Result<()> {
+        let failure = self.graphs[first..].iter().find_map(|item| item.built.as_ref().err());
+        failure.filter(|_| !options.skip_unreadable).map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// A field with an unusual name may be the weight or label that its owner expects to count.
@@ -82,6 +95,7 @@ impl Found {
     }
 
     pub fn finish(mut self, layout: &Layout, options: &ReadOptions) -> Result<Dataset> {
+        self.graphs.iter_mut().filter(|_| options.ignore_targets).for_each(|item| item.target = None);
         let classes = self.require_classes(layout, options);
         self.check(layout, options)?;
         let words = self.graphs.iter().filter_map(|item| item.target.clone());
@@ -100,12 +114,17 @@ impl Found {
         };
         let graphs: Vec<Graph> = self.graphs.into_iter().enumerate().map(finish).collect();
         let reading = Some(Reading::new(layout.format, options, &graphs));
-        Ok(Dataset { graphs, targets, unreadable, notes: self.notes, files: layout.files_on_disk(), reading })
+        let (graph_fields, notes, files) = (self.graph_fields, self.notes, layout.files_on_disk());
+        let lines = Some(self.lines).filter(|lines| !lines.is_empty() && layout.files.len() == 1);
+        Ok(Dataset { graphs, targets, unreadable, graph_fields, lines, notes, files, reading })
     }
 
     /// Whether the set has classes. Where they were asked for, a graph without one is unreadable.
     fn require_classes(&mut self, layout: &Layout, options: &ReadOptions) -> bool {
         let any = self.graphs.iter().any(|item| item.target.is_some());
+        if options.keep_missing_targets || options.ignore_targets {
+            return any;
+        }
         let asked = layout.class_table.is_some() || any && options.class_field.is_some();
         for item in self.graphs.iter_mut().filter(|item| item.built.is_ok() && item.target.is_none()) {
             let problem = format!("gives no class for graph {}", quoted(&item.name));

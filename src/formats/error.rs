@@ -33,6 +33,11 @@ impl FileError {
         Self::new(file, format!("cannot be read: {cause}"))
     }
 
+    /// With more words after the problem.
+    pub(super) fn saying(self, more: impl Into<Message>) -> Self {
+        Self { problem: self.problem.then(more), ..self }
+    }
+
     pub(super) fn at(self, line: usize) -> Self {
         Self { line: Some(line), ..self }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ReadOptions;
 use super::error::{FileError, Result, listed};
-use super::readers::looks_like_matrix;
+use super::readers::{has_smiles_column, looks_like_matrix};
 use super::room::Room;
 use super::source::Entry;
 use crate::message::{Message, OptionName, message};
@@ -15,6 +15,7 @@ const TABLES: &[&str] = &["csv", "tsv", "tab"];
 const PLAIN_TEXT: &[&str] = &["txt", "dat", "edges", "edgelist"];
 const GRAPHML: &[&str] = &["graphml"];
 const SDF: &[&str] = &["sdf", "sd", "mol"];
+pub(super) const SMILES: &[&str] = &["smi", "smiles", "ism", "cxsmiles"];
 const NPY: &[&str] = &["npy"];
 
 /// How the names of tables end, before the extension.
@@ -22,8 +23,8 @@ const EDGE_TABLES: &[&str] = &["edges", "edgelist", "edge_list"];
 const VERTEX_TABLES: &[&str] = &["vertices", "nodes", "node_labels", "vertex_labels"];
 const CLASS_TABLES: &[&str] = &["classes", "graphs", "labels", "targets", "participants"];
 
-const EXPECTED: &str = "give a TU or OGB folder, an edge table (.csv, .tsv), adjacency matrices (.npy, .csv), .sdf, \
-                        .graphml, or a folder or .zip of these";
+const EXPECTED: &str = "give a TU or OGB folder, an edge table or a table of SMILES (.csv, .tsv), adjacency matrices \
+                        (.npy, .csv), .smi, .sdf, .graphml, or a folder or .zip of these";
 
 /// Saved models hold these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -34,6 +35,7 @@ pub(super) enum Format {
     EdgeTable,
     Matrices,
     Sdf,
+    Smiles,
     #[serde(rename = "graphml")]
     GraphMl,
 }
@@ -42,6 +44,10 @@ impl Format {
     /// Whether its vertices and edges have fields that are chosen by name.
     pub fn has_fields(self) -> bool {
         matches!(self, Self::EdgeTable | Self::GraphMl)
+    }
+
+    pub fn has_molecules(self) -> bool {
+        matches!(self, Self::Sdf | Self::Smiles)
     }
 
     pub fn has_weights(self) -> bool {
@@ -75,6 +81,9 @@ impl Layout {
             () if file.has_extension(&["zip", "npz"]) => Self::of_many(path, Entry::in_archive(path, room)?, room)?,
             () => Self::new(path, format_of_file(&file)?, vec![file], room),
         };
+        if options.smiles_field.is_some() && matches!(&layout.files[..], [file] if is_table(file)) {
+            layout.format = Format::Smiles;
+        }
         if options.vertex_table.is_some() && layout.format != Format::EdgeTable {
             return Err(layout.misplaced(OptionName::VertexTable, "edge tables"));
         }
@@ -160,6 +169,7 @@ impl Layout {
             Format::EdgeTable => "an edge table",
             Format::Matrices => "adjacency matrices",
             Format::Sdf => "SDF",
+            Format::Smiles => "SMILES",
             Format::GraphMl => "GraphML",
         };
         self.error(message!["is read as {format}, and ", option, " applies only to {scope}; leave it out"])
@@ -171,13 +181,14 @@ fn format_of_file(file: &Entry) -> Result<Format> {
         () if is_tu_edges(file) => Err(file.error("is one part of a TU set; give its folder")),
         () if file.has_extension(GRAPHML) || file.has_extension(&["xml"]) => Ok(Format::GraphMl),
         () if file.has_extension(SDF) => Ok(Format::Sdf),
+        () if file.has_extension(SMILES) || is_table(file) && has_smiles_column(file)? => Ok(Format::Smiles),
         () if file.has_extension(NPY) || is_table(file) && looks_like_matrix(file)? => Ok(Format::Matrices),
         () if is_table(file) => Ok(Format::EdgeTable),
         () => Err(file.error(format!("has no name that tells its format; {EXPECTED}"))),
     }
 }
 
-/// The files that hold graphs. Tables are taken for notes beside GraphML and SDF, and plain text beside anything.
+/// The files that hold graphs. Tables are taken for notes beside GraphML and SDF, and .smi and plain text beside anything.
 fn graph_files(path: &Path, files: &[Entry]) -> Result<(Format, Vec<Entry>)> {
     let with = |extensions: &[&str]| {
         let found: Vec<Entry> = files.iter().filter(|file| file.has_extension(extensions)).cloned().collect();
@@ -191,8 +202,8 @@ fn graph_files(path: &Path, files: &[Entry]) -> Result<(Format, Vec<Entry>)> {
         let examples = listed(kinds.iter().map(|files| &files[0].name));
         return failed(format!("mixes formats ({examples}); give one file, or keep one kind in the folder"));
     }
-    match kinds.pop().or_else(|| with(PLAIN_TEXT)) {
-        Some(files) if files.len() > 1 && is_table(&files[0]) => Ok((Format::Matrices, files)),
+    match kinds.pop().or_else(|| with(SMILES)).or_else(|| with(PLAIN_TEXT)) {
+        Some(files) if files.len() > 1 && is_table(&files[0]) && !has_smiles_column(&files[0])? => Ok((Format::Matrices, files)),
         Some(files) => Ok((format_of_file(&files[0])?, files)),
         None => failed(format!("holds no graphs; {EXPECTED}")),
     }

@@ -29,6 +29,13 @@ pub(super) struct Built {
     pub two_way: bool,
 }
 
+impl From<Graph> for Built {
+    /// For a graph whose direction is settled.
+    fn from(graph: Graph) -> Self {
+        Self { graph, one_way: None, two_way: false }
+    }
+}
+
 /// A table with one column.
 pub(super) fn column<T>(values: impl IntoIterator<Item = T>) -> Array2<T> {
     ndarray::Array1::from_iter(values).insert_axis(ndarray::Axis(1))

@@ -1,7 +1,7 @@
 //! Data sets in, matrices out.
 //!
-//! [`read`] recognises TU sets, edge tables, adjacency matrices, SDF, GraphML and OGB's raw layout by their
-//! names or layout. `docs/formats.md` gives an example of each.
+//! [`read`] recognises TU sets, edge tables, adjacency matrices, SMILES, SDF, GraphML and OGB's raw layout by
+//! their names or layout. `docs/formats.md` gives an example of each.
 //!
 //! ```
 //! use susan_kernel::formats::{self, ReadOptions};
@@ -19,6 +19,7 @@ mod layout;
 pub mod limits;
 mod listing;
 mod model;
+mod molecule;
 mod options;
 mod output;
 mod partial;
@@ -28,6 +29,8 @@ mod room;
 mod source;
 mod stored_graph;
 mod stored_map;
+#[cfg(feature = "evaluate")]
+mod stored_predictor;
 mod stream;
 mod syntax;
 
@@ -38,9 +41,12 @@ pub use destination::{Destination, Staged};
 pub use error::FileError;
 use layout::Layout;
 pub use model::{Model, SavedModel};
+pub use molecule::{Atom, BondOrder, Molecule, MoleculeError};
 pub use options::{NegativeWeights, ReadOptions};
-pub use output::{Headings, Output, OutputFormat};
+pub use output::{Headings, Output, OutputFormat, write_table};
 pub use reading::Reading;
+#[cfg(feature = "evaluate")]
+pub use stored_predictor::SavedPredictor;
 pub use stream::{StreamError, Streamed};
 
 use crate::message::{OptionName, message};

@@ -1,25 +1,26 @@
 //! Saved models: one JSON document that holds the options and the graphs, from which all else is rebuilt.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::options::STRUCTURAL;
 use super::room::Room;
 use super::stored_graph::StoredGraph;
 use super::stored_map::StoredMap;
 use super::{Dataset, FileError, ReadOptions, Reading, checksum};
 use crate::config::Options;
 use crate::message::{Message, OptionName, message};
-use crate::{Error, FeatureMap, Fitted, Graph, KernelBuilder};
+use crate::{Error, FeatureMap, FieldName, Fitted, Graph, KernelBuilder};
 
 const FORMAT: &str = "susan-model";
+pub(super) const PREDICTOR_FORMAT: &str = "susan-predictor";
 const VERSION: u32 = 2;
 /// What errors call a model that has no path.
-const NAME: &str = "the model";
+pub(super) const NAME: &str = "the model";
 /// The most that parsing takes for a byte: a number of two bytes takes eight, in a list that may double.
 const EXPANSION: usize = 8;
 
@@ -120,7 +121,7 @@ impl Model {
     fn with_its_fields(&self, options: &ReadOptions) -> ReadOptions {
         let mut options = options.clone().with_fields_for(&self.options());
         let was_given = |name: &str| self.fitted().graphs().any(|graph| graph.fields.contains_key(name));
-        options.vertex_fields.retain(|name| !STRUCTURAL.contains(&name.as_str()) || was_given(name));
+        options.vertex_fields.retain(|name| !FieldName::STRUCTURAL.contains(&name.as_str()) || was_given(name));
         options
     }
 
@@ -153,21 +154,15 @@ impl SavedModel {
 
     /// See [`Model::read`].
     pub fn read(path: impl AsRef<Path>, runtime: KernelBuilder) -> Result<Self, FileError> {
-        let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(|error| FileError::unreadable(path.display(), error))?;
-        Self::read_from(file, runtime).map_err(|error| FileError { file: path.display().to_string(), ..error })
+        from_file(path.as_ref(), |file| Self::read_from(file, runtime))
     }
 
     /// See [`Model::read_from`].
     pub fn read_from(reader: impl Read, runtime: KernelBuilder) -> Result<Self, FileError> {
-        if runtime.options != Options::default() {
-            return Err(failed("fixes the kernel's options; give none beside it"));
-        }
+        expect_no_options(&runtime)?;
         let room = Room::new(NAME);
         let Document { version, options, reading, skip_refused, features, graphs, .. } = Document::read(reader, &room)?;
-        let build = |graph: StoredGraph| room.lend(graph.bytes_to_build(), || graph.into_graph().map_err(damaged));
-        let graphs: Vec<Graph> = graphs.into_iter().map(build).collect::<Result<_, _>>()?;
-        let unusable = |error: Error| failed(message!["cannot be used: ", error.message()]);
+        let graphs = build_graphs(graphs, &room)?;
         let kernel = KernelBuilder { options: options.clone(), ..runtime }
             .skip_refused(skip_refused)
             .build()
@@ -196,7 +191,8 @@ impl SavedModel {
             None => super::read(&path, options)?,
         };
         let path = path.as_ref().display();
-        if self.reading.is_none() {
+        // Molecules with fields are read in one way only.
+        if self.reading.is_none() && !options.perceives() {
             data.notes.push(message![
                 "the model does not record how its graphs were read; give {path} the same options, or save it again"
             ]);
@@ -214,32 +210,72 @@ impl SavedModel {
 impl Document {
     fn read(reader: impl Read, room: &Room) -> Result<Self, FileError> {
         let text = room.read_to_end(NAME, reader, 0)?;
-        let Header { format, version } = serde_json::from_slice(&text).map_err(damaged)?;
-        if format != FORMAT {
-            return Err(damaged(format!("its format is {format:?}")));
-        }
-        if !(1..=VERSION).contains(&version) {
-            return Err(failed(format!("is of version {version}, and this susan reads up to {VERSION}; upgrade it")));
-        }
-        let edited = || failed("was edited or damaged after it was saved, as its checksum shows; save it again");
-        if version > 1 && !checksum::holds(&text) {
-            return Err(edited());
+        let version = version_of(&text, FORMAT, VERSION)?;
+        if version > 1 {
+            expect_checksum(&text)?;
         }
         room.claim(text.len().saturating_mul(EXPANSION))?;
         match serde_json::from_slice::<Self>(&text) {
             Ok(document) if version == 1 && document.checksum.is_some() => Err(edited()),
             Ok(document) => Ok(document),
             Err(error) if version == 1 => Err(damaged(error)),
-            // The checksum holds, so this is what was written.
-            Err(error) => Err(failed(format!("holds what only a later susan knows ({error}); upgrade it"))),
+            Err(error) => Err(from_later_release(error)),
         }
     }
+}
+
+pub(super) fn from_file<T>(path: &Path, read: impl FnOnce(File) -> Result<T, FileError>) -> Result<T, FileError> {
+    let file = File::open(path).map_err(|error| FileError::unreadable(path.display(), error))?;
+    read(file).map_err(|error| FileError { file: path.display().to_string(), ..error })
+}
+
+pub(super) fn expect_no_options(runtime: &KernelBuilder) -> Result<(), FileError> {
+    match runtime.options == Options::default() {
+        true => Ok(()),
+        false => Err(failed("fixes the kernel's options; give none beside it")),
+    }
+}
+
+/// The text must be of the `wanted` format, and of a version up to `latest`.
+pub(super) fn version_of(text: &[u8], wanted: &str, latest: u32) -> Result<u32, FileError> {
+    let Header { format, version } = serde_json::from_slice(text).map_err(damaged)?;
+    match format.as_str() {
+        own if own == wanted && (1..=latest).contains(&version) => Ok(version),
+        own if own == wanted => {
+            Err(failed(format!("is of version {version}, and this susan reads up to {latest}; upgrade it")))
+        }
+        FORMAT => Err(failed("is a fitted kernel or a feature map, which predicts nothing; susan train makes a model")),
+        PREDICTOR_FORMAT => Err(failed("is a trained model, which susan predict applies")),
+        _ => Err(damaged(format!("its format is {format:?}"))),
+    }
+}
+
+pub(super) fn expect_checksum(text: &[u8]) -> Result<(), FileError> {
+    if checksum::holds(text) { Ok(()) } else { Err(edited()) }
+}
+
+pub(super) fn build_graphs(stored: Vec<StoredGraph>, room: &Room) -> Result<Vec<Graph>, FileError> {
+    let build = |graph: StoredGraph| room.lend(graph.bytes_to_build(), || graph.into_graph().map_err(damaged));
+    stored.into_iter().map(build).collect()
+}
+
+fn edited() -> FileError {
+    failed("was edited or damaged after it was saved, as its checksum shows; save it again")
+}
+
+/// For a text whose checksum holds, and which is therefore what was written.
+pub(super) fn from_later_release(error: serde_json::Error) -> FileError {
+    failed(format!("holds what only a later susan knows ({error}); upgrade it"))
+}
+
+pub(super) fn unusable(error: Error) -> FileError {
+    failed(message!["cannot be used: ", error.message()])
 }
 
 fn failed(problem: impl Into<Message>) -> FileError {
     FileError::new(NAME, problem)
 }
 
-fn damaged(cause: impl Display) -> FileError {
+pub(super) fn damaged(cause: impl Display) -> FileError {
     failed(format!("is not a whole susan model ({cause}); save it again"))
 }

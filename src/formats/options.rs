@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use super::dataset::Found;
 use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
+use super::molecule;
 use crate::config::{Options, choice};
 use crate::message::{Message, OptionName, message};
-use crate::{EndWeights, Expression, KernelBuilder};
+use crate::{EndWeights, Expression, FieldName, KernelBuilder};
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,8 +24,10 @@ pub struct ReadOptions {
     pub class_table: Option<PathBuf>,
     /// The field that holds the class or numeric target; for TU and OGB sets, its column from 0.
     pub class_field: Option<String>,
-    /// The SDF field that names a molecule, in place of its title line.
+    /// The SDF field that names a molecule in place of its title line, or the column that does in a table of SMILES.
     pub name_field: Option<String>,
+    /// The column that holds the SMILES. By default it is found by its heading.
+    pub smiles_field: Option<String>,
     /// The field that holds the vertex label.
     pub vertex_label_field: Option<String>,
     /// The field that holds the edge label.
@@ -36,7 +39,7 @@ pub struct ReadOptions {
     /// The fields that hold real edge attributes.
     pub edge_attribute_fields: Vec<String>,
     /// The columns or keys that become the vertices' named [`Field`](crate::Field)s. A vertex table or a GraphML file
-    /// must have each, except `degree` and `core`, which every graph can supply. Other formats have none to give.
+    /// must have each, except those that [every graph can supply](FieldName::STRUCTURAL). Molecules have their own.
     pub vertex_fields: Vec<String>,
     /// The columns or keys that become the edges' named fields. An edge table or a GraphML file must have each.
     pub edge_fields: Vec<String>,
@@ -52,6 +55,13 @@ pub struct ReadOptions {
     pub keep_diagonal: bool,
     /// Whether the hydrogen atoms that an SDF file lists are left out.
     pub drop_hydrogens: bool,
+    /// Whether an SDF record becomes the [graph that its SMILES would](super::Molecule::graph), with named fields.
+    /// Asking for any of those fields has the same effect.
+    pub perceive: bool,
+    /// Whether a graph may lack a target where others have one. Its target is then empty.
+    pub keep_missing_targets: bool,
+    /// Whether the set gets no targets, whatever its files hold.
+    pub ignore_targets: bool,
     /// Whether a graph that cannot be read is listed in [`Dataset::unreadable`](super::Dataset::unreadable),
     /// instead of failing the whole set.
     pub skip_unreadable: bool,
@@ -76,8 +86,10 @@ struct Scope {
     covers: fn(&Layout) -> bool,
 }
 
-const NOT_SDF: Scope = Scope { described: "formats other than SDF", covers: |input| input.format != Format::Sdf };
-const SDF: Scope = Scope { described: "SDF", covers: |input| input.format == Format::Sdf };
+const NOT_MOLECULES: Scope =
+    Scope { described: "formats other than SDF and SMILES", covers: |input| !input.format.has_molecules() };
+const MOLECULES: Scope = Scope { described: "SDF and SMILES", covers: |input| input.format.has_molecules() };
+const SMILES: Scope = Scope { described: "tables of SMILES", covers: |input| input.format == Format::Smiles };
 const MATRICES: Scope = Scope { described: "adjacency matrices", covers: |input| input.format == Format::Matrices };
 const EDGE_FIELDS: Scope = Scope { described: "edge tables and GraphML", covers: |input| input.format.has_fields() };
 const VERTEX_FIELDS: Scope = Scope {
@@ -87,14 +99,11 @@ const VERTEX_FIELDS: Scope = Scope {
 const WEIGHTS: Scope =
     Scope { described: "adjacency matrices, edge tables and GraphML", covers: |input| input.format.has_weights() };
 const CLASS_NAMES: Scope = Scope {
-    described: "class tables, edge tables, SDF and GraphML, and as a column's number to TU and OGB sets",
-    covers: |input| input.class_table.is_some() || (SDF.covers)(input) || (EDGE_FIELDS.covers)(input),
+    described: "class tables, edge tables, SMILES, SDF and GraphML, and as a column's number to TU and OGB sets",
+    covers: |input| input.class_table.is_some() || (MOLECULES.covers)(input) || (EDGE_FIELDS.covers)(input),
 };
 const CLASS_COLUMNS: Scope =
     Scope { covers: |input| input.class_table.is_some() || input.format != Format::Matrices, ..CLASS_NAMES };
-
-/// The vertex fields that every graph has, unless its file has others of these names.
-pub(super) const STRUCTURAL: [&str; 2] = ["degree", "core"];
 
 impl ReadOptions {
     /// Also reads the named fields that this kernel compares, or takes its start and stop weights from.
@@ -115,11 +124,16 @@ impl ReadOptions {
     /// The vertex fields to look for in a file that has these `present`.
     pub(super) fn wanted_vertex_fields(&self, present: &[impl AsRef<str>]) -> Vec<String> {
         let is_present = |name: &str| present.iter().any(|field| field.as_ref() == name);
-        named(self.vertex_fields.iter().filter(|name| !STRUCTURAL.contains(&name.as_str()) || is_present(name)))
+        named(self.vertex_fields.iter().filter(|name| !FieldName::STRUCTURAL.contains(&name.as_str()) || is_present(name)))
     }
 
     pub(super) fn wanted_edge_fields(&self) -> Vec<String> {
         named(&self.edge_fields)
+    }
+
+    /// Whether SDF records get the fields of molecules.
+    pub(super) fn perceives(&self) -> bool {
+        self.perceive || self.vertex_fields.iter().chain(&self.edge_fields).any(|name| molecule::is_field(name))
     }
 
     pub(super) fn class_column(&self) -> Option<usize> {
@@ -147,10 +161,11 @@ impl ReadOptions {
             ]));
         }
         let scopes: [(Message, bool, Scope); _] = [
-            (OptionName::Directed.switched(true).into(), self.directed == Some(true), NOT_SDF),
-            (OptionName::Directed.switched(false).into(), self.directed == Some(false), NOT_SDF),
+            (OptionName::Directed.switched(true).into(), self.directed == Some(true), NOT_MOLECULES),
+            (OptionName::Directed.switched(false).into(), self.directed == Some(false), NOT_MOLECULES),
             (OptionName::ClassField.into(), self.class_field.is_some(), self.class_scope()),
-            (OptionName::NameField.into(), self.name_field.is_some(), SDF),
+            (OptionName::NameField.into(), self.name_field.is_some(), MOLECULES),
+            (OptionName::SmilesField.into(), self.smiles_field.is_some(), SMILES),
             (OptionName::VertexLabelField.into(), self.vertex_label_field.is_some(), VERTEX_FIELDS),
             (OptionName::EdgeLabelField.into(), self.edge_label_field.is_some(), EDGE_FIELDS),
             (OptionName::WeightField.into(), self.weight_field.is_some(), EDGE_FIELDS),
@@ -161,7 +176,8 @@ impl ReadOptions {
             (OptionName::Threshold.into(), self.threshold.is_some(), WEIGHTS),
             (OptionName::NegativeWeights.into(), self.negative_weights.is_some(), WEIGHTS),
             (OptionName::KeepDiagonal.into(), self.keep_diagonal, MATRICES),
-            (OptionName::DropHydrogens.into(), self.drop_hydrogens, SDF),
+            (OptionName::DropHydrogens.into(), self.drop_hydrogens, MOLECULES),
+            (OptionName::Perceive.into(), self.perceive, MOLECULES),
         ];
         match scopes.into_iter().find(|(_, given, scope)| *given && !all.iter().any(scope.covers)) {
             Some((option, _, scope)) => Err(own.misplaced(option, scope.described)),

@@ -169,6 +169,18 @@ fn as_text(name: &str) -> Cow<'_, str> {
     if formula { format!("'{name}").into() } else { name.into() }
 }
 
+/// Writes rows of equal length as CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+pub fn write_table(writer: impl Write, rows: impl IntoIterator<Item: AsRef<[String]>>) -> io::Result<()> {
+    let mut table = csv::Writer::from_writer(writer);
+    for row in rows {
+        table.write_record(row.as_ref().iter().map(|cell| as_text(cell).into_owned())).map_err(|error| {
+            let kind = if let csv::ErrorKind::Io(cause) = error.kind() { cause.kind() } else { io::ErrorKind::Other };
+            io::Error::new(kind, error)
+        })?;
+    }
+    table.flush()
+}
+
 fn write_csv(file: &mut impl Write, matrix: ArrayView2<'_, f64>, headings: Headings<'_>) -> io::Result<()> {
     let mut header = csv::Writer::from_writer(&mut *file);
     header.write_field("graph")?;

@@ -39,6 +39,14 @@ struct SavedOptions {
     negative_weights: Option<NegativeWeights>,
     keep_diagonal: bool,
     drop_hydrogens: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    perceive: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    smiles_field: Option<String>,
+    #[serde(skip)]
+    keep_missing_targets: bool,
+    #[serde(skip)]
+    ignore_targets: bool,
     #[serde(skip)]
     vertex_fields: Vec<String>,
     #[serde(skip)]
@@ -72,6 +80,9 @@ impl Reading {
             class_field: None,
             name_field: None,
             skip_unreadable: false,
+            keep_missing_targets: false,
+            ignore_targets: false,
+            perceive: format == Format::Smiles || format == Format::Sdf && options.perceives(),
             ..options.clone()
         };
         Self { format, directed_graphs: graphs.iter().any(Graph::is_directed), options }
@@ -82,7 +93,24 @@ impl Reading {
         &self.options
     }
 
+    /// Whether the set is SDF, whose molecules have fields only under [`ReadOptions::perceive`].
+    pub fn is_sdf(&self) -> bool {
+        self.format == Format::Sdf
+    }
+
+    /// The model's column of SMILES counts where the new file has one of that name.
     pub(super) fn read(&self, path: &Path, given: &ReadOptions) -> Result<Dataset> {
+        if given.smiles_field.is_some() || self.options.smiles_field.is_none() {
+            return self.read_as(path, given);
+        }
+        let lacks_it = |error: &FileError| error.problem.mentions().any(|it| it.option == OptionName::SmilesField);
+        match self.read_as(path, &ReadOptions { smiles_field: self.options.smiles_field.clone(), ..given.clone() }) {
+            Err(error) if lacks_it(&error) => self.read_as(path, given),
+            outcome => outcome,
+        }
+    }
+
+    fn read_as(&self, path: &Path, given: &ReadOptions) -> Result<Dataset> {
         let layout = Layout::of(path, given)?;
         let Merged { all, own } = self.merged(given, &layout)?;
         own.check(&layout, std::slice::from_ref(&layout))?;
@@ -136,7 +164,7 @@ impl Reading {
             )+};
         }
         merge! {
-            directed as Directed if self.format != Format::Sdf;
+            directed as Directed if !self.format.has_molecules();
             vertex_label_field as VertexLabelField if same_format && self.format.has_fields();
             edge_label_field as EdgeLabelField if same_format && self.format.has_fields();
             weight_field as WeightField if same_format && self.format.has_fields();
@@ -148,6 +176,7 @@ impl Reading {
             negative_weights as NegativeWeights if self.format.has_weights();
             keep_diagonal as KeepDiagonal if self.format == Format::Matrices;
             drop_hydrogens as DropHydrogens if self.format == Format::Sdf;
+            perceive as Perceive if self.format == Format::Sdf;
         }
         Ok(merged)
     }
@@ -157,13 +186,13 @@ impl Reading {
         let saved = &self.options;
         let lacks_weights = self.format.has_weights() && graphs.iter().all(|graph| graph.weights.is_none());
         let candidates = [
-            (saved.directed.shown(OptionName::Directed), saved.directed == Some(true) && format == Format::Sdf),
+            (saved.directed.shown(OptionName::Directed), saved.directed == Some(true) && format.has_molecules()),
             (saved.threshold.shown(OptionName::Threshold), saved.threshold.is_some() && lacks_weights),
             (
                 saved.negative_weights.shown(OptionName::NegativeWeights),
                 saved.negative_weights.is_some_and(|rule| rule != NegativeWeights::Keep) && lacks_weights,
             ),
-            (OptionName::DropHydrogens.switched(true).into(), saved.drop_hydrogens && format != Format::Sdf),
+            (OptionName::DropHydrogens.switched(true).into(), saved.drop_hydrogens && !format.has_molecules()),
         ];
         candidates.into_iter().filter_map(|(option, unapplied)| unapplied.then_some(option))
     }
@@ -183,7 +212,7 @@ fn explained(error: FileError, all: &ReadOptions, own: &ReadOptions) -> FileErro
         return error;
     }
     let origin = ". The name is the model's; rename the field or, in a file of another format, give its own name";
-    FileError { problem: error.problem.then(origin), ..error }
+    error.saying(origin)
 }
 
 /// The value of a reading option.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::graph::Graph;
-use crate::hash::{chain, mix};
+use crate::hash::{chain, label, mix};
 
 pub(crate) struct Simple<'a>(Cow<'a, Graph>);
 
@@ -51,12 +51,27 @@ impl<'a> Simple<'a> {
     }
 
     pub fn weisfeiler_lehman(&self, depth: u32) -> Vec<i64> {
-        let colours = (0..depth).fold(self.each_vertex(|_| 0), |colour: Vec<u64>, _| {
-            self.each_vertex(|u| {
-                chain(colour[u], self.neighbours(u).map(|v| mix(colour[v])).fold(0, u64::wrapping_add))
-            })
-        });
+        let colours = (0..depth).fold(self.each_vertex(|_| 0), |colours, _| self.refined(&colours, false));
         colours.into_iter().map(|colour| colour as i64).collect()
+    }
+
+    /// The same from the labels of `graph`, which this is the simple form of. Edge labels count unless it is directed.
+    pub fn labelled_colours(&self, graph: &Graph, depth: u32) -> Vec<i64> {
+        let colours = (0..depth).fold(label_colours(graph), |colours, _| self.refined(&colours, true));
+        colours.into_iter().map(|colour| colour as i64).collect()
+    }
+
+    /// One round of Weisfeiler–Lehman refinement.
+    pub fn refined(&self, colours: &[u64], by_edge_label: bool) -> Vec<u64> {
+        let labels = self.0.arc_labels.as_ref().filter(|_| by_edge_label);
+        let seen = |arc: usize| {
+            let colour = colours[self.0.targets[arc] as usize];
+            labels.map_or(mix(colour), |table| chain(colour, label(table.rows.row(arc).iter().copied())))
+        };
+        self.each_vertex(|u| {
+            let arcs = self.0.arcs_of(u).filter(|&arc| self.0.targets[arc] as usize != u);
+            chain(colours[u], arcs.map(seen).fold(0, u64::wrapping_add))
+        })
     }
 
     /// Walks of length `depth` from each vertex, or `None` if a count overflows.
@@ -65,4 +80,10 @@ impl<'a> Simple<'a> {
             (0..walks.len()).map(|u| self.neighbours(u).try_fold(0i64, |sum, v| sum.checked_add(walks[v]))).collect()
         })
     }
+}
+
+/// A colour for each vertex's labels, or one colour for all.
+pub(crate) fn label_colours(graph: &Graph) -> Vec<u64> {
+    let of_vertex = |u: usize| graph.labels.as_ref().map_or(0, |rows| label(rows.row(u).iter().copied()));
+    (0..graph.vertex_count()).map(of_vertex).collect()
 }

@@ -32,7 +32,7 @@ struct Column {
     leaf: usize,
     used: Use,
     width: Option<usize>,
-    /// Whether a field named `degree` or `core` came with the graphs.
+    /// Whether a field with a structural name, such as `degree`, came with the graphs.
     is_given: bool,
 }
 

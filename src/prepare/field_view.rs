@@ -50,7 +50,7 @@ impl Owner {
             }
         };
         let structural =
-            ["degree", "core"].map(|name| (name, self == Self::Vertex && !graph.fields.contains_key(name)));
+            FieldName::STRUCTURAL.map(|name| (name, self == Self::Vertex && !graph.fields.contains_key(name)));
         let own = [("label", has_labels), ("attributes", has_attributes)]
             .into_iter()
             .chain(structural)
@@ -120,6 +120,9 @@ impl<'a> FieldView<'a> {
             (Owner::Vertex, _) if let Some(field) = graph.fields.get(name) => Some((named(field), None)),
             (Owner::Vertex, "degree") => structural(Simple::of(graph).degrees()),
             (Owner::Vertex, "core") => structural(Simple::of(graph).coreness()),
+            (Owner::Vertex, "wl1") => structural(Simple::of(graph).labelled_colours(graph, 1)),
+            (Owner::Vertex, "wl2") => structural(Simple::of(graph).labelled_colours(graph, 2)),
+            (Owner::Vertex, "wl3") => structural(Simple::of(graph).labelled_colours(graph, 3)),
             (Owner::Vertex, _) => None,
             (Owner::Edge, "label") => {
                 graph.arc_labels.as_ref().map(|table| (Self::Labels(table.rows.view().into()), table.conflict))

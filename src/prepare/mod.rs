@@ -18,6 +18,8 @@ mod similarity;
 mod tables;
 mod unique;
 
+#[cfg(feature = "evaluate")]
+pub(crate) use attribute::{Simple, label_colours};
 pub(crate) use cells::Cells;
 pub(crate) use class::Class;
 #[cfg(feature = "gpu")]

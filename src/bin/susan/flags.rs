@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use susan_kernel::evaluate::EvaluationError;
 use susan_kernel::formats::{FileError, StreamError};
+use susan_kernel::train::TrainingError;
 use susan_kernel::{Error, Mention, Message, OptionName, OptionValue};
 
 use crate::Failure;
@@ -33,6 +34,7 @@ pub fn of_failure(failure: &Failure) -> String {
     let message = (failure.downcast_ref().map(Error::message))
         .or_else(|| failure.downcast_ref().map(FileError::message))
         .or_else(|| failure.downcast_ref().map(StreamError::message))
+        .or_else(|| failure.downcast_ref().map(TrainingError::message))
         .or_else(|| failure.downcast_ref().map(EvaluationError::message));
     message.as_ref().map_or_else(|| failure.to_string(), spelled)
 }

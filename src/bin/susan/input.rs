@@ -26,7 +26,10 @@ pub struct Arguments {
     /// The column, GraphML key or SDF field that holds the class or numeric target [default: class]
     #[arg(long, value_name = "NAME")]
     class_field: Option<String>,
-    /// The SDF field that names a molecule [default: its title line]
+    /// The column that holds the SMILES [default: smiles, or a heading with that word in it]
+    #[arg(long, value_name = "NAME")]
+    smiles_field: Option<String>,
+    /// The column or SDF field that names a molecule [default: name or id, or else its SMILES or title line]
     #[arg(long, value_name = "NAME")]
     name_field: Option<String>,
     /// The column or GraphML key that holds the vertex label [default: label]
@@ -62,6 +65,9 @@ pub struct Arguments {
     /// Leave out the hydrogen atoms that an SDF file lists
     #[arg(long)]
     drop_hydrogens: bool,
+    /// Read an SDF record as its SMILES would be read: heavy atoms, aromatic bonds and named fields
+    #[arg(long)]
+    perceive: bool,
 }
 
 impl Arguments {
@@ -71,6 +77,8 @@ impl Arguments {
         options.vertex_table = self.vertex_table.clone();
         options.class_table = self.class_table.clone();
         options.class_field = self.class_field.clone();
+        options.smiles_field = self.smiles_field.clone();
+        options.perceive = self.perceive;
         options.name_field = self.name_field.clone();
         options.vertex_label_field = self.vertex_label_field.clone();
         options.edge_label_field = self.edge_label_field.clone();

@@ -14,10 +14,10 @@ use susan_kernel::{Error, Graph, Kernel, KernelBuilder, Refusal, Report, Setting
 use crate::{Failure, flags, input, kernel, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OnRefusal {
+pub enum OnRefusal {
     /// End the run
     Fail,
-    /// Fill its row or column with NaN, and list it
+    /// Go on without its values, and list it
     Skip,
 }
 
@@ -30,7 +30,7 @@ enum Dtype {
 #[derive(clap::Args)]
 #[group(id = "job")]
 pub struct Arguments {
-    /// The graphs: a TU or OGB set, an edge table, adjacency matrices, SDF or GraphML; a file, folder or zip
+    /// The graphs: a TU or OGB set, an edge table, adjacency matrices, SMILES, SDF or GraphML; a file, folder or zip
     data: PathBuf,
     /// The file to write: .npy, .csv or .libsvm
     #[arg(short, long, value_name = "OUT", required = true)]

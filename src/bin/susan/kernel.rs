@@ -25,7 +25,7 @@ pub struct Operator {
     #[arg(long, value_name = "S1,S2,…", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true)]
     shape: Option<Vec<f64>>,
     /// A kernel on the vertices, on top of the band: numbers, delta(FIELD, h), rbf(FIELD, γ) and linear(FIELD),
-    /// joined by * and +. A FIELD is label, attributes, degree, core, or a column or key of the input.
+    /// joined by * and +. A FIELD is label, attributes, degree, core, a molecule's field, or a column or key of the input.
     /// delta, linear and rbf:γ alone compare the labels or attributes
     #[arg(long, value_name = "EXPRESSION")]
     #[arg(value_parser = flags::parse_for(OptionName::VertexKernel, Expression::parse_for))]
@@ -102,18 +102,22 @@ pub struct Arguments {
     verify: Verify,
 }
 
+/// The default options. It sizes the process's pool, so that reading and writing keep to `--threads` too.
+pub fn with_threads(threads: Option<usize>) -> Result<KernelBuilder, Failure> {
+    if let Some(threads) = threads {
+        Kernel::builder().threads(threads).build()?;
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    }
+    Ok(Kernel::builder())
+}
+
 impl Operator {
-    /// Also sizes the process's pool, so that reading and writing keep to `--threads` too.
     pub fn builder(&self) -> Result<KernelBuilder, Failure> {
-        if let Some(threads) = self.threads {
-            Kernel::builder().threads(threads).build()?;
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-        }
         let bandwidth = match self.bandwidth.as_deref() {
             Some([_, _, ..]) => return Err("--bandwidth: give one value; only susan evaluate takes several".into()),
             one => one.and_then(<[u64]>::first).copied(),
         };
-        Ok(Kernel::builder()
+        Ok(with_threads(self.threads)?
             .attribute(self.attribute)
             .bandwidth(bandwidth)
             .depth(self.depth)

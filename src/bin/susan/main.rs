@@ -10,9 +10,12 @@ mod info;
 mod input;
 mod job;
 mod kernel;
+mod labelled;
 mod plot;
+mod predict;
 mod spelling;
 mod terminal;
+mod train;
 mod vertices;
 
 use std::process::ExitCode;
@@ -32,6 +35,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Learn to predict a number or a class from molecules or other graphs
+    Train(train::Arguments),
+    /// Predict with a model that susan train wrote
+    Predict(predict::Arguments),
     /// Compute the Gram matrix of a data set, or its cross matrix against another
     Gram(gram::Arguments),
     /// Compute features whose inner products are the kernel, within a certified error
@@ -53,8 +60,11 @@ fn main() -> ExitCode {
         unsafe { std::env::set_var(name, value) };
     }
     let matches = Arguments::command().get_matches();
+    let own = matches.subcommand().map_or(&matches, |(_, own)| own);
     let outcome = match Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
-        Command::Evaluate(arguments) => evaluate::run(arguments, matches.subcommand().map_or(&matches, |(_, own)| own)),
+        Command::Train(arguments) => train::run(&arguments, own),
+        Command::Predict(arguments) => predict::run(&arguments),
+        Command::Evaluate(arguments) => evaluate::run(arguments, own),
         Command::Gram(arguments) => gram::run(&arguments),
         Command::Embed(arguments) => embed::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),

@@ -1,5 +1,7 @@
 //! Parsed options, turned back into the words that give them.
 
+use std::path::Path;
+
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
@@ -14,6 +16,10 @@ pub struct Given {
 impl Given {
     pub fn new(name: &str, value: impl ToString) -> Self {
         Self { name: name.into(), value: Some(value.to_string()) }
+    }
+
+    pub fn switch(name: &str) -> Self {
+        Self { name: name.into(), value: None }
     }
 
     /// Those of the group `A` that stood on the command line.
@@ -41,7 +47,10 @@ impl Given {
     }
 }
 
-/// The words as a POSIX shell takes them.
-pub fn command_line(words: impl IntoIterator<Item = String>) -> Result<String, shlex::QuoteError> {
-    shlex::try_join(words.into_iter().collect::<Vec<_>>().iter().map(String::as_str))
+/// The command for a Gram matrix, as a POSIX shell takes it.
+pub fn gram_command(data: &Path, options: impl IntoIterator<Item = Given>) -> Result<String, shlex::QuoteError> {
+    let data = data.display().to_string();
+    let start = ["susan".into(), "gram".into(), if data.starts_with('-') { format!("./{data}") } else { data }];
+    let words = start.into_iter().chain(options.into_iter().flat_map(|option| option.words()));
+    shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str).chain(["-o", "gram.npy"]))
 }

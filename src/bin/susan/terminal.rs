@@ -22,7 +22,12 @@ pub fn note(message: &Message) {
 
 /// A result on standard output, whose reader may stop early, as `head` does.
 pub fn print(text: impl Display) -> Result<(), Failure> {
-    match writeln!(io::stdout(), "{text}") {
+    unless_unread(writeln!(io::stdout(), "{text}"))
+}
+
+/// The failure of a write, unless its reader has stopped.
+pub fn unless_unread(written: io::Result<()>) -> Result<(), Failure> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -60,6 +65,14 @@ pub fn destination(path: &Path) -> Result<Destination, Failure> {
     let destination = Destination::create(path)?;
     unfinished.push(destination.temporary_path().to_owned());
     Ok(destination)
+}
+
+/// A [`destination`] for CSV.
+pub fn table_destination(path: &Path) -> Result<Destination, Failure> {
+    match path.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("csv")) {
+        true => destination(path),
+        false => Err(format!("{} will hold a table with commas; name it .csv", path.display()).into()),
+    }
 }
 
 /// Refuses outputs that would replace an input or each other.

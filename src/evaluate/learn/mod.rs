@@ -7,7 +7,7 @@ mod svm;
 
 use ndarray::{Array1, Array2, ArrayView2};
 
-use super::score::mean;
+use super::score::{area_under_roc, mean};
 use super::{Targets, Task};
 use crate::Monitor;
 
@@ -27,7 +27,7 @@ pub(super) struct Problem<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Prediction {
+pub(crate) struct Prediction {
     /// On the scale of [`Targets::values`], for each scored graph.
     pub values: Vec<f64>,
     /// The area under the ROC curve for every two classes among the scored graphs.
@@ -57,6 +57,19 @@ impl Problem<'_> {
 }
 
 impl Prediction {
+    /// From a trained model's values, and its probabilities by scored graph and class.
+    pub fn of_model(targets: &Targets, scored: &[usize], values: Vec<f64>, probabilities: &Array2<f64>) -> Self {
+        let mut places = vec![Vec::new(); targets.class_count().max(1)];
+        scored.iter().enumerate().for_each(|(place, &graph)| places[targets.stratum(graph)].push(place));
+        let area = |(first, second): (usize, usize)| {
+            let odds = |place: usize| probabilities[(place, first)].ln() - probabilities[(place, second)].ln();
+            let side = |class: usize| places[class].iter().map(move |&place| (odds(place), class == first));
+            area_under_roc(side(first).chain(side(second)))
+        };
+        let pairs = (0..places.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+        Self { values, areas: pairs.filter_map(area).collect(), converged: true }
+    }
+
     /// The fitted graphs' majority class, or their mean.
     pub fn usual(targets: &Targets, fitted: &[usize], scored: &[usize]) -> Self {
         let value = match targets.task() {

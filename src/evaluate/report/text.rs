@@ -29,7 +29,8 @@ pub(super) fn p_value(p: f64) -> String {
 }
 
 impl Metric {
-    pub(super) fn show(self, score: f64) -> String {
+    /// A score as the summary writes it.
+    pub fn show(self, score: f64) -> String {
         match self {
             Self::Accuracy | Self::BalancedAccuracy => format!("{:.1}%", 100.0 * score),
             Self::RocAuc | Self::R2 if score > -10.0 => format!("{score:.3}"),

@@ -6,10 +6,12 @@ mod graphml;
 mod matrices;
 mod ogb;
 mod sdf;
+mod smiles;
 mod tu;
 
 pub(super) use matrices::looks_like_matrix;
 pub(super) use matrices::npy::Stack;
+pub(super) use smiles::has_smiles_column;
 
 use super::ReadOptions;
 use super::dataset::{Found, Item};
@@ -29,6 +31,7 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         Format::EdgeTable => edge_table::read(layout, classes.as_ref(), options),
         Format::Matrices => matrices::read(layout, options),
         Format::Sdf => sdf::read(layout, options),
+        Format::Smiles => smiles::read(layout, options),
         Format::GraphMl => graphml::read(layout, options),
     }?;
     // Names and classes are copied, the list is made anew, and empty graphs stand in for unreadable ones.

@@ -1,6 +1,7 @@
 //! Molecules as SDF or MOL files, V2000 or V3000. The labels are atomic numbers and bond types.
 
 use rayon::prelude::*;
+use sdfrust::descriptors::implicit_hydrogen_count;
 use sdfrust::{Molecule, SdfError, SdfFormat, SdfParser};
 
 use crate::formats::ReadOptions;
@@ -8,6 +9,8 @@ use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
+use crate::formats::limits::MAX_ATOMS;
+use crate::formats::molecule::{self, Atom, BondOrder};
 use crate::formats::source::Entry;
 use crate::formats::syntax::{cell, field};
 use crate::message::{Message, message};
@@ -70,14 +73,41 @@ fn parse(batch: &mut Vec<Record<'_>>, found: &mut Found, options: &ReadOptions) 
     }
     let parsed = found.graphs.len();
     found.graphs.par_extend(batch.par_drain(..).map(|record| record.item(options)));
-    let failure = found.graphs[parsed..].iter().find_map(|item| item.built.as_ref().err());
-    failure.filter(|_| !options.skip_unreadable).map_or(Ok(()), |error| Err(error.clone()))
+    found.stop_at_failure(parsed, options)
 }
 
 fn fields(molecule: &Molecule) -> Vec<&String> {
     let mut names: Vec<&String> = molecule.properties.keys().collect();
     names.sort_unstable();
     names
+}
+
+/// The atoms with their charges and hydrogens, and the covalent bonds.
+fn structure(listed: &Molecule) -> Result<molecule::Molecule, String> {
+    let (mut bonds, mut is_aromatic) = (Vec::new(), vec![false; listed.atoms.len()]);
+    for bond in &listed.bonds {
+        let order = match bond.order {
+            sdfrust::BondOrder::Single => BondOrder::Single,
+            sdfrust::BondOrder::Double => BondOrder::Double,
+            sdfrust::BondOrder::Triple => BondOrder::Triple,
+            sdfrust::BondOrder::Aromatic => BondOrder::Aromatic,
+            sdfrust::BondOrder::Coordination | sdfrust::BondOrder::Hydrogen => continue,
+            query => return Err(format!("has a bond of type {}, which is a query; give it an order", query.to_sdf())),
+        };
+        for atom in [bond.atom1, bond.atom2].into_iter().filter(|_| order == BondOrder::Aromatic) {
+            is_aromatic.get_mut(atom).into_iter().for_each(|flag| *flag = true);
+        }
+        bonds.push((bond.atom1, bond.atom2, order));
+    }
+    let atom = |(place, atom): (usize, &sdfrust::Atom)| {
+        let element = u8::try_from(cell::element(&atom.element)).unwrap_or(0);
+        // Aromatic bonds leave the valence of any atom but carbon open, so its hydrogens must be listed. Counting
+        // them takes a pass over the bonds, which a molecule past the limit does not get.
+        let is_open = is_aromatic[place] && element != 6 || listed.atoms.len() > MAX_ATOMS;
+        let hydrogens = if is_open { 0 } else { implicit_hydrogen_count(listed, place) };
+        Atom { element, charge: atom.formal_charge, hydrogens }
+    };
+    Ok(molecule::Molecule { atoms: listed.atoms.iter().enumerate().map(atom).collect(), bonds })
 }
 
 impl Record<'_> {
@@ -177,6 +207,10 @@ impl Record<'_> {
     }
 
     fn graph(&self, molecule: &Molecule, options: &ReadOptions) -> Result<Built> {
+        if options.perceives() {
+            let graph = structure(molecule).and_then(|structure| structure.graph().map_err(|error| error.to_string()));
+            return graph.map(Built::from).map_err(|problem| self.error(0, format!("the molecule {problem}")));
+        }
         let elements: Vec<i64> = molecule.atoms.iter().map(|atom| cell::element(&atom.element)).collect();
         let listing = Listing {
             vertices: elements.len(),

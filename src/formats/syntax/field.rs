@@ -8,10 +8,12 @@ pub(crate) struct Role {
     option: Option<OptionName>,
     /// Most telling first. Case and punctuation do not count.
     pub names: &'static [&'static str],
+    /// Whether any heading will do that has the first of the names in it.
+    within: bool,
 }
 
 const fn role(option: Option<OptionName>, names: &'static [&'static str]) -> Role {
-    Role { option, names }
+    Role { option, names, within: false }
 }
 
 pub(crate) const GRAPH: Role =
@@ -32,6 +34,17 @@ pub(crate) const CLASS: Role = role(Some(OptionName::ClassField), &["class", "gr
 pub(crate) const OWN_CLASS: Role =
     role(Some(OptionName::ClassField), &["class", "graphclass", "graphlabel", "label", "target", "y"]);
 pub(crate) const NAME: Role = role(Some(OptionName::NameField), &[]);
+pub(crate) const SMILES: Role = Role {
+    within: true,
+    ..role(Some(OptionName::SmilesField), &["smiles", "canonicalsmiles", "isomericsmiles", "smi"])
+};
+pub(crate) const MOLECULE_NAME: Role = role(
+    Some(OptionName::NameField),
+    &[
+        "name", "id", "title", "compoundid", "compoundname", "compound", "moleculeid", "moleculename", "molecule",
+        "molid", "molname", "moleculechemblid", "chemblid", "cid", "graph",
+    ],
+);
 pub(crate) const VERTEX_ATTRIBUTE: Role = role(Some(OptionName::VertexAttributeFields), &[]);
 pub(crate) const EDGE_ATTRIBUTE: Role = role(Some(OptionName::EdgeAttributeFields), &[]);
 /// A field that a kernel names.
@@ -51,7 +64,10 @@ impl Role {
         let find = |name: &str| fields.iter().position(|field| alike(field.as_ref(), name));
         match chosen {
             Some(name) => fields.iter().position(|field| field.as_ref() == name).or_else(|| find(name)),
-            None => self.names.iter().find_map(|name| find(name)),
+            None => self.names.iter().find_map(|name| find(name)).or_else(|| {
+                let has_name = |field: &str| self.within && String::from_iter(letters(field)).contains(self.names[0]);
+                fields.iter().position(|field| has_name(field.as_ref()))
+            }),
         }
     }
 

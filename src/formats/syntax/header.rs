@@ -36,10 +36,15 @@ fn filled(cells: &[String]) -> usize {
 impl Header {
     /// Consumes the text up to the line that names most of the `known` roles. `example` shows such a line.
     pub fn read(text: &mut Text<'_>, known: &[&Role], example: &str) -> Result<Self> {
+        Self::find(text, |cells, _| known.iter().filter(|role| role.position(None, cells).is_some()).count(), example)
+    }
+
+    /// Consumes the text up to the first line of the highest `score` above 0, which goes by its cells and separator.
+    pub fn find(text: &mut Text<'_>, score: impl Fn(&[String], u8) -> usize, example: &str) -> Result<Self> {
         let file = text.file;
         let lines: Vec<&[u8]> = text.peek()?.split_inclusive(|&byte| byte == b'\n').take(HEADER_WITHIN).collect();
         let cells: Vec<Vec<String>> = lines.iter().map(|line| headings_in(line)).collect();
-        let roles = |at: usize| known.iter().filter(|role| role.position(None, &cells[at]).is_some()).count();
+        let roles = |at: usize| score(&cells[at], cell::separator_of(lines[at]));
         let Some(header) = (0..cells.len()).rev().max_by_key(|&at| roles(at)).filter(|&at| roles(at) > 0) else {
             return Err(match cells.iter().position(|cells| filled(cells) > 0) {
                 Some(at) => {

@@ -6,7 +6,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use susan_kernel::KernelBuilder;
 use susan_kernel::evaluate::{Contender, Setting};
 
-use crate::spelling::{Given, command_line};
+use crate::spelling::{Given, gram_command};
 use crate::{Failure, kernel};
 
 /// A kernel as the options of `susan gram` that were given for it.
@@ -109,9 +109,7 @@ impl Recipe {
         ];
         let fixed =
             self.options().filter(|option| !["bandwidth", "lambda", "normalize"].contains(&option.name.as_str()));
-        let options = input.iter().chain(fixed).chain(chosen.iter().flatten()).flat_map(Given::words);
-        let data = data.display().to_string();
-        let start = ["susan".into(), "gram".into(), if data.starts_with('-') { format!("./{data}") } else { data }];
-        Ok(command_line(start.into_iter().chain(options).chain(["--normalize", "-o", "gram.npy"].map(String::from)))?)
+        let options = input.iter().chain(fixed).chain(chosen.iter().flatten()).cloned();
+        Ok(gram_command(data, options.chain([Given::switch("normalize")]))?)
     }
 }

@@ -1,0 +1,195 @@
+//! The Gaussian process given its training graphs: exact, or through landmarks.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, Par};
+use ndarray::{Array1, Array2, Axis, s};
+use rayon::prelude::*;
+
+use super::covariance::{Covariance, Diagonal};
+use super::factor::{Factor, PANEL, entries, transposed};
+use super::responses;
+use crate::{Fitted, Graph, Monitor, Refusal, Result};
+
+/// The new graphs whose rows are in memory at a time.
+pub(super) const BATCH: usize = 1024;
+/// Under landmarks, the training graphs whose rows are kept for cross-validation.
+const MOST_VALIDATED: usize = 8192;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Process {
+    /// The walk kernel, on the graphs that predictions are made from: all training graphs, or the landmarks.
+    pub kernel: Fitted,
+    /// Its value for each of them with itself.
+    pub diagonal: Vec<f64>,
+    pub covariance: Covariance,
+    /// By output and graph.
+    pub weights: Array2<f64>,
+    /// Of those graphs' covariance. It includes the noise unless they are landmarks.
+    pub factor: Factor,
+    /// Under landmarks, of the precision that the training graphs give their whitened values.
+    pub precision: Option<Factor>,
+}
+
+/// The distribution of some graphs' standardised outputs.
+pub(super) struct Posterior {
+    /// By graph and output.
+    pub means: Array2<f64>,
+    /// With the noise.
+    pub variances: Array1<f64>,
+}
+
+/// What is predicted for some training graphs, each from all the others.
+pub(super) struct LeftOut {
+    pub graphs: Vec<usize>,
+    pub posterior: Posterior,
+}
+
+/// The walk kernel of new graphs. The values of a refused graph are NaN.
+pub(super) struct Rows {
+    /// With the process's graphs.
+    pub cross: Array2<f64>,
+    /// With themselves.
+    pub diagonal: Vec<f64>,
+    pub refused: Vec<Refusal>,
+}
+
+impl Rows {
+    /// `first` is the number that the first graph has for the caller.
+    pub fn of(kernel: &Fitted, graphs: &[Graph], first: usize) -> Result<Self> {
+        let (cross, diagonal) = (kernel.cross(graphs)?, kernel.diagonal_of(graphs)?.values.to_vec());
+        let mut refused = cross.refused;
+        for refusal in &mut refused {
+            refusal.index += first;
+            refusal.error.graph_mut().into_iter().for_each(|graph| graph.index += first);
+        }
+        Ok(Self { cross: cross.values, diagonal, refused })
+    }
+}
+
+/// Turns walk kernels into covariances, given each row's and each column's value with itself.
+fn apply(covariance: &Covariance, kernels: &mut Array2<f64>, rows: &[f64], columns: &[f64]) {
+    let columns: Vec<Diagonal> = columns.iter().copied().map(Diagonal::of).collect();
+    entries(kernels).par_chunks_mut(columns.len()).zip(rows).for_each(|(row, &own)| {
+        let own = Diagonal::of(own);
+        row.iter_mut().zip(&columns).for_each(|(entry, &other)| *entry = covariance.between(*entry, own, other));
+    });
+}
+
+fn squared_lengths(rows: &Array2<f64>) -> Array1<f64> {
+    rows.outer_iter().map(|row| row.dot(&row)).collect()
+}
+
+impl Process {
+    /// With no weights yet. `noise` is added to the diagonal.
+    fn factored(kernel: Fitted, mut gram: Array2<f64>, covariance: Covariance, noise: f64) -> Result<Self> {
+        let (diagonal, tolerance) = (gram.diag().to_vec(), kernel.spec().tolerance);
+        let errors: Vec<f64> = diagonal.iter().map(|&own| covariance.error(Diagonal::of(own), tolerance)).collect();
+        apply(&covariance, &mut gram, &diagonal, &diagonal);
+        gram.diag_mut().iter_mut().zip(&errors).for_each(|(entry, error)| *entry += noise + error);
+        let factor = Factor::of(gram, &errors)?.rounded();
+        Ok(Self { kernel, diagonal, covariance, weights: Array2::zeros((0, 0)), factor, precision: None })
+    }
+
+    /// `gram` is the kernel's matrix.
+    pub(super) fn exact(
+        kernel: Fitted,
+        gram: Array2<f64>,
+        covariance: Covariance,
+        responses: &Array2<f64>,
+        monitor: &Monitor,
+    ) -> Result<(Self, LeftOut)> {
+        let mut process = Self::factored(kernel, gram, covariance, covariance.noise)?;
+        process.weights = process.factor.solve(responses.clone());
+        let variances = Array1::from(process.factor.inverse_diagonal(monitor)?).recip();
+        let means = (responses - &process.weights * &variances).reversed_axes();
+        Ok((process, LeftOut { graphs: (0..variances.len()).collect(), posterior: Posterior { means, variances } }))
+    }
+
+    /// The fully independent training conditional (Snelson and Ghahramani 2006): what the landmarks leave unexplained
+    /// of a graph counts as its noise. `kernel` holds the landmarks, and `order` is all graphs in a random order.
+    pub(super) fn through_landmarks(
+        kernel: Fitted,
+        covariance: Covariance,
+        (graphs, responses): (&[Graph], &Array2<f64>),
+        order: &[usize],
+        monitor: &Monitor,
+    ) -> Result<(Self, LeftOut)> {
+        let (size, validated) = (kernel.graph_count(), order.len().min(MOST_VALIDATED));
+        let bytes = size_of::<f64>() * size * (2 * size + validated + BATCH);
+        let _held = kernel.context().runtime.budget.hold(bytes as f64).map_err(|shortage| shortage.of_result())?;
+        let share = |done: usize| (size / 2 + done) as f64 / (size / 2 + order.len()) as f64;
+        let gram = kernel.with_monitor(monitor.part(0.0..share(0))).gram()?.values;
+        let mut process = Self::factored(kernel, gram, covariance, 0.0)?;
+        let (mut precision, mut sums) = (Array2::eye(size), Array2::zeros((responses.nrows(), size)));
+        let mut kept = Vec::new();
+        for (first, batch) in (0..).step_by(BATCH).zip(order.chunks(BATCH)) {
+            let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(first + batch.len())));
+            let rows = Rows::of(&kernel, &Vec::from_iter(batch.iter().map(|&graph| graphs[graph].clone())), 0)?;
+            if let Some(Refusal { index, mut error }) = rows.refused.first().cloned() {
+                error.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (batch[index], false));
+                return Err(error);
+            }
+            let (_, mut features, variances) = process.whitened(rows);
+            let deviations = variances.sqrt();
+            features /= &deviations.view().insert_axis(Axis(1));
+            let observed = responses::of_graphs(responses, batch) / &deviations;
+            add_products(&mut precision, &features);
+            sums += &observed.dot(&features);
+            kept.extend((first < validated).then_some((features, observed, deviations)));
+        }
+        (0..size).for_each(|i| (0..i).for_each(|j| precision[(i, j)] = precision[(j, i)]));
+        let errors = precision.diag().mapv(|entry| f64::EPSILON * entry).to_vec();
+        let precision = Factor::of(precision, &errors)?;
+        let mut weights = precision.solve(sums);
+
+        let (mut means, mut variances) = (Array2::zeros((validated, responses.nrows())), Vec::new());
+        for (mut features, observed, deviations) in kept {
+            let residuals = &observed - weights.dot(&features.t());
+            precision.whiten(&mut features);
+            let others = (1.0 - squared_lengths(&features)).mapv(|share| share.max(f64::EPSILON));
+            let mut rows = means.slice_mut(s![variances.len()..variances.len() + others.len(), ..]);
+            rows.assign(&((observed - residuals / &others) * &deviations).t());
+            variances.extend(deviations.pow2() / others);
+        }
+        process.factor.solve_transposed(&mut weights);
+        (process.weights, process.precision) = (weights, Some(precision.rounded()));
+        let posterior = Posterior { means, variances: variances.into() };
+        Ok((process, LeftOut { graphs: order[..validated].to_vec(), posterior }))
+    }
+
+    /// The means, the whitened covariances, and the variance that those leave unexplained, with the noise.
+    fn whitened(&self, Rows { mut cross, diagonal, .. }: Rows) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
+        let (covariance, tolerance) = (&self.covariance, self.kernel.spec().tolerance);
+        apply(covariance, &mut cross, &diagonal, &self.diagonal);
+        let mean = |(graph, output)| cross.row(graph).dot(&self.weights.row(output));
+        let means = Array2::from_shape_fn((cross.nrows(), self.weights.nrows()), mean);
+        self.factor.whiten(&mut cross);
+        let unexplained = |(own, explained): (Diagonal, f64)| {
+            let rest = covariance.between(own.value, own, own) - explained;
+            // Not `max`, which would hide the NaN of a refused graph.
+            (if rest < 0.0 { 0.0 } else { rest }) + covariance.noise + covariance.error(own, tolerance)
+        };
+        let variances = diagonal.into_iter().map(Diagonal::of).zip(squared_lengths(&cross)).map(unexplained).collect();
+        (means, cross, variances)
+    }
+
+    pub(super) fn posterior(&self, rows: Rows) -> Posterior {
+        let (means, mut features, mut variances) = self.whitened(rows);
+        if let Some(precision) = &self.precision {
+            precision.whiten(&mut features);
+            variances += &squared_lengths(&features);
+        }
+        Posterior { means, variances }
+    }
+}
+
+/// Adds xxᵀ for each row x, to the triangle from the diagonal to the right.
+fn add_products(sum: &mut Array2<f64>, rows: &Array2<f64>) {
+    let (size, columns) = (sum.nrows(), transposed(rows));
+    entries(sum).par_chunks_mut(PANEL * size).with_max_len(1).enumerate().for_each(|(panel, sum)| {
+        let (first, count) = (panel * PANEL, sum.len() / size);
+        let sum = MatMut::from_column_major_slice_mut(sum, size, count).subrows_mut(first, size - first);
+        let (left, right) = (columns.subrows(first, size - first), columns.subrows(first, count).transpose());
+        matmul(sum, Accum::Add, left, right, 1.0, Par::Seq);
+    });
+}
