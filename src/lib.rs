@@ -55,6 +55,7 @@ mod layouts;
 pub mod limits;
 mod memory;
 mod message;
+mod nearest;
 mod plan;
 mod prepare;
 mod report;
@@ -91,6 +92,7 @@ pub use graph::{Field, Graph, GraphBuilder};
 pub use kernel::Kernel;
 pub use message::{Mention, Message, OptionName, OptionValue};
 pub use ndarray;
+pub use nearest::{Near, Nearest};
 pub use report::{Caution, GraphData, Radius, Report, RouteUse, Settings};
 pub use requests::PerLambda;
 #[doc(hidden)]

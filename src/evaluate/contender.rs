@@ -3,8 +3,9 @@
 use ndarray::Array3;
 
 use crate::KernelBuilder;
+use crate::train::Trainer;
 
-/// A kernel with its grid, or Gram matrices from elsewhere.
+/// A kernel with its grid, Gram matrices from elsewhere, or a trained model.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Contender {
@@ -12,12 +13,28 @@ pub struct Contender {
     pub(super) source: Source,
     pub(super) bandwidths: Option<Vec<u64>>,
     pub(super) automatic_lambda: bool,
+    pub(super) normalize: bool,
+}
+
+/// Which constructor of [`Contender`] made one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ContenderKind {
+    #[default]
+    Kernel,
+    Matrices,
+    Subtree,
+    Model,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Source {
     Kernel(Box<KernelBuilder>),
     Matrices(Array3<f64>),
+    Subtree,
+    Model(Box<Trainer>),
 }
 
 impl Contender {
@@ -32,8 +49,25 @@ impl Contender {
         Self::of(name.into(), Source::Matrices(matrices))
     }
 
+    /// The Weisfeiler–Lehman subtree kernel on the vertex labels, if there are any. Cross-validation chooses from 0 to 5
+    /// rounds.
+    pub fn subtree(name: impl Into<String>) -> Self {
+        Self::of(name.into(), Source::Subtree)
+    }
+
+    /// The model that `trainer` makes of each training part. It uses no folds and no grid.
+    pub fn model(name: impl Into<String>, trainer: Trainer) -> Self {
+        Self::of(name.into(), Source::Model(Box::new(trainer)))
+    }
+
+    /// Whether its matrices are normalised, as they are by default. If not, each is divided by the mean of its diagonal,
+    /// so that the same values of C suit it.
+    pub fn normalize(self, on: bool) -> Self {
+        Self { normalize: on, ..self }
+    }
+
     fn of(name: String, source: Source) -> Self {
-        Self { name, source, bandwidths: None, automatic_lambda: false }
+        Self { name, source, bandwidths: None, automatic_lambda: false, normalize: true }
     }
 
     /// Tries a kernel at these bandwidths.

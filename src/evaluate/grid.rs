@@ -1,14 +1,16 @@
-//! A contender's normalised Gram matrices, one bandwidth at a time.
+//! A contender's Gram matrices, one bandwidth at a time.
 
 use std::ops::RangeInclusive;
 
 use ndarray::{Array3, ArrayView2, Axis};
 
 use super::contender::Source;
-use super::{Contender, EvaluationError, LeftOut, Protocol, Setting};
+use super::protocol::in_three_digits;
+use super::{Contender, ContenderKind, EvaluationError, LeftOut, Protocol, Setting, subtree};
 use crate::config::Options;
 use crate::limits::MAX_GRID;
 use crate::memory::Budget;
+use crate::train::Trainer;
 use crate::{Attribute, Caution, Computed, Error, Graph, Kernel, KernelBuilder, Monitor, Series};
 
 /// How far a given matrix may be from symmetric, once normalised. Some tools' solvers are this rough.
@@ -18,17 +20,30 @@ const LARGEST_ENTRY: f64 = 2.0;
 /// The share of a bandwidth's time that its Gram run is taken to have, for showing progress.
 const GRAM_SHARE: f64 = 0.2;
 
+/// The most rounds of the subtree kernel.
+const MOST_ROUNDS: u32 = 5;
+/// The paper's values of λ suit a kernel whose geometric series begins to diverge in this range.
+const USUAL_BOUNDS: RangeInclusive<f64> = 2e-5..=2.0;
+
+/// How a contender will be scored.
+pub(super) enum Plan<'a> {
+    Grid(Grid<'a>),
+    Model(&'a Trainer),
+}
+
 pub(super) struct Grid<'a> {
     graphs: &'a [Graph],
-    plan: Plan<'a>,
+    candidates: Candidates<'a>,
+    normalize: bool,
     /// The largest so many values of λ that converge are tried.
     most_lambdas: usize,
     found: Found,
 }
 
-enum Plan<'a> {
+enum Candidates<'a> {
     Kernels(Vec<Kernel>),
     Matrices(&'a Array3<f64>),
+    Subtree,
 }
 
 /// Matrices that are in memory together, and what each stands for.
@@ -43,28 +58,33 @@ pub(super) struct Stack {
 #[derive(Default)]
 pub(super) struct Found {
     pub name: String,
+    pub kind: ContenderKind,
     pub left_out: Vec<LeftOut>,
     pub merged_bandwidths: Vec<u64>,
     pub cautions: Vec<Caution>,
 }
 
-impl<'a> Grid<'a> {
+impl<'a> Plan<'a> {
     /// Checks all that is cheap to check, so that no contender is refused after another's long run.
-    pub fn plan(contender: &'a Contender, graphs: &'a [Graph], protocol: &Protocol) -> Result<Self, EvaluationError> {
+    pub fn of(contender: &'a Contender, graphs: &'a [Graph], protocol: &Protocol) -> Result<Self, EvaluationError> {
         let mut found = Found { name: contender.name.clone(), ..Found::default() };
         let mut most_lambdas = usize::MAX;
-        let plan = match &contender.source {
+        let candidates = match &contender.source {
+            Source::Model(trainer) => return Ok(Self::Model(trainer)),
+            Source::Subtree => Candidates::Subtree,
             Source::Matrices(matrices) => check_matrices(matrices, graphs.len())
-                .map(|()| Plan::Matrices(matrices))
+                .map(|()| Candidates::Matrices(matrices))
                 .map_err(|problem| EvaluationError::InvalidMatrix { name: contender.name.clone(), problem })?,
             Source::Kernel(builder) => {
-                let mut builder = builder.clone().normalize(true).skip_refused(false).monitor(protocol.monitor.clone());
+                let mut builder = builder.clone().normalize(contender.normalize).skip_refused(false).monitor(protocol.monitor.clone());
                 let options = &mut builder.options;
                 let attribute = *options.attribute.get_or_insert(Attribute::Core);
+                let mut has_usual_grid = false;
                 if options.lambdas.is_none() && options.marginalized.is_none() && !contender.automatic_lambda {
                     let exponential = options.series == Some(Series::Exponential);
                     let grid = if exponential { &protocol.exponential_lambdas } else { &protocol.geometric_lambdas };
                     options.lambdas = Some(grid.clone());
+                    has_usual_grid = Protocol::is_usual_grid(grid);
                     most_lambdas =
                         protocol.most_geometric_lambdas.filter(|_| !exponential).map_or(usize::MAX, usize::from);
                 }
@@ -79,13 +99,23 @@ impl<'a> Grid<'a> {
                     }
                     None => vec![options.band(false).1.into()],
                 };
-                let kernels = by_bandwidth(builder, bandwidths, graphs, &mut found.merged_bandwidths);
-                Plan::Kernels(kernels.map_err(|error| refusal(&contender.name, error))?)
+                let narrowest = bandwidths.iter().copied().min().filter(|_| has_usual_grid);
+                let builder = narrowest.into_iter().try_fold(builder, |builder, band| to_scale(builder, band, graphs));
+                let merged = &mut found.merged_bandwidths;
+                let kernels = builder.and_then(|builder| by_bandwidth(builder, bandwidths, graphs, merged));
+                Candidates::Kernels(kernels.map_err(|error| refusal(&contender.name, error))?)
             }
         };
-        Ok(Self { graphs, plan, most_lambdas, found })
+        found.kind = match candidates {
+            Candidates::Kernels(_) => ContenderKind::Kernel,
+            Candidates::Matrices(_) => ContenderKind::Matrices,
+            Candidates::Subtree => ContenderKind::Subtree,
+        };
+        Ok(Self::Grid(Grid { graphs, candidates, normalize: contender.normalize, most_lambdas, found }))
     }
+}
 
+impl Grid<'_> {
     /// `take` gets a monitor for its share of the work.
     pub fn for_each(
         mut self,
@@ -95,15 +125,23 @@ impl<'a> Grid<'a> {
         let (name, found) = (self.found.name.clone(), &mut self.found);
         let stage =
             |index: usize, count: usize| monitor.part(index as f64 / count as f64..(index + 1) as f64 / count as f64);
-        let outcome = match self.plan {
-            Plan::Matrices(matrices) => matrices.outer_iter().enumerate().try_for_each(|(index, matrix)| {
-                let settings = vec![Setting { matrix: Some(index), ..Setting::default() }];
-                take(
-                    &Stack { matrices: normalised(matrix)?, settings, budget: Budget::default() },
-                    &stage(index, matrices.len_of(Axis(0))),
-                )
+        let outcome = match self.candidates {
+            Candidates::Subtree => {
+                let sum = Budget::default().zeroed((1, self.graphs.len(), self.graphs.len()));
+                sum.and_then(|(mut sum, _held)| {
+                    (0..=MOST_ROUNDS).try_for_each(|round| {
+                        subtree::add_round(self.graphs, round as usize, sum.index_axis_mut(Axis(0), 0));
+                        let setting = Setting { depth: Some(round), ..Setting::default() };
+                        let stack = Stack::of(sum.index_axis(Axis(0), 0), setting, self.normalize)?;
+                        take(&stack, &stage(round as usize, MOST_ROUNDS as usize + 1))
+                    })
+                })
+            }
+            Candidates::Matrices(matrices) => matrices.outer_iter().enumerate().try_for_each(|(index, matrix)| {
+                let setting = Setting { matrix: Some(index), ..Setting::default() };
+                take(&Stack::of(matrix, setting, self.normalize)?, &stage(index, matrices.len_of(Axis(0))))
             }),
-            Plan::Kernels(kernels) => {
+            Candidates::Kernels(kernels) => {
                 let (count, mut any, mut last_refusal) = (kernels.len(), false, None);
                 let outcome = kernels.into_iter().enumerate().try_for_each(|(index, mut kernel)| {
                     kernel.runtime.monitor = stage(index, count).part(0.0..GRAM_SHARE);
@@ -120,11 +158,22 @@ impl<'a> Grid<'a> {
     }
 }
 
-fn refusal(name: &str, error: Error) -> EvaluationError {
+pub(super) fn refusal(name: &str, error: Error) -> EvaluationError {
     match error {
         Error::Cancelled => EvaluationError::Cancelled,
         error => EvaluationError::Kernel { name: name.into(), error },
     }
+}
+
+/// Weights and linear factors can put a kernel on any scale. Where its bound on λ is unusual, the values of λ move by
+/// the power of ten that brings the bound nearest to their 0.1.
+fn to_scale(mut builder: KernelBuilder, bandwidth: u64, graphs: &[Graph]) -> Result<KernelBuilder, Error> {
+    let radius = builder.clone().bandwidth(bandwidth).build()?.spectral_radius(graphs)?;
+    if let Some(bound) = radius.map(|largest| largest.radius.recip()).filter(|bound| !USUAL_BOUNDS.contains(bound)) {
+        let moved = |lambda: &mut f64| *lambda = in_three_digits(*lambda * 10f64.powf(bound.log10().round() + 1.0));
+        builder.options.lambdas.iter_mut().flatten().for_each(moved);
+    }
+    Ok(builder)
 }
 
 /// A kernel for each bandwidth that gives another matrix. Those below the least gap between two attribute values
@@ -170,6 +219,7 @@ fn refused_lambdas(error: &Error) -> Option<RangeInclusive<f64>> {
         Error::Diverges { lambda, bound, .. } => Some(lambda.min(bound)..=f64::INFINITY),
         Error::Inaccurate { lambda, .. }
         | Error::TermsCancel { lambda, .. }
+        | Error::Overflow { lambda, .. }
         | Error::NotConverged { lambda, .. }
         | Error::Stalled { lambda, .. } => Some(lambda..=f64::INFINITY),
         _ => None,
@@ -182,7 +232,10 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
         let mut largest = kernel.clone();
         largest.options.lambdas.iter_mut().for_each(|all| drop(all.drain(..all.len().saturating_sub(most_lambdas))));
         let error = match largest.fit(graphs).and_then(|fitted| fitted.per_lambda().gram()) {
-            Ok(Computed { values, report, .. }) => {
+            Ok(Computed { mut values, report, .. }) => {
+                if !kernel.options.normalize {
+                    values.outer_iter_mut().for_each(|mut matrix| matrix *= mean_normaliser(matrix.view()).powi(2));
+                }
                 // A grid reaches degenerate values of λ on purpose.
                 for caution in report.cautions {
                     if !caution.is_degeneracy() && !found.cautions.contains(&caution) {
@@ -194,7 +247,7 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
                     series: Some(report.settings.series),
                     bandwidth: Some(report.settings.bandwidth.into()),
                     lambda: Some(lambda),
-                    matrix: None,
+                    ..Setting::default()
                 };
                 let settings = report.settings.lambdas.iter().map(setting).collect();
                 let budget = kernel.runtime.budget.beside(values.len() * size_of::<f64>());
@@ -225,18 +278,26 @@ fn compute(mut kernel: Kernel, graphs: &[Graph], most_lambdas: usize, found: &mu
     }
 }
 
-fn normalisers(matrix: ArrayView2<'_, f64>) -> Vec<f64> {
-    matrix.diag().iter().map(|&own| if own > 0.0 { own.sqrt().recip() } else { 0.0 }).collect()
+fn normaliser(own: f64) -> f64 {
+    if own > 0.0 { own.sqrt().recip() } else { 0.0 }
 }
 
-fn normalised(matrix: ArrayView2<'_, f64>) -> Result<Array3<f64>, Error> {
-    let scales = normalisers(matrix);
-    let (mut all, _held) = Budget::default().zeroed((1, scales.len(), scales.len()))?;
-    for ((_, row, column), entry) in all.indexed_iter_mut() {
-        let (low, high) = (row.min(column), row.max(column));
-        *entry = (matrix[(low, high)] / 2.0 + matrix[(high, low)] / 2.0) * scales[low] * scales[high];
+fn mean_normaliser(matrix: ArrayView2<'_, f64>) -> f64 {
+    normaliser(matrix.diag().iter().map(|own| own / matrix.nrows() as f64).sum())
+}
+
+impl Stack {
+    /// One matrix, made symmetric, and normalised or else divided by the mean of its diagonal.
+    fn of(matrix: ArrayView2<'_, f64>, setting: Setting, normalize: bool) -> Result<Self, Error> {
+        let shared = mean_normaliser(matrix);
+        let scales = matrix.diag().mapv(|own| if normalize { normaliser(own) } else { shared });
+        let (mut matrices, _held) = Budget::default().zeroed((1, scales.len(), scales.len()))?;
+        for ((_, row, column), entry) in matrices.indexed_iter_mut() {
+            let (low, high) = (row.min(column), row.max(column));
+            *entry = (matrix[(low, high)] / 2.0 + matrix[(high, low)] / 2.0) * scales[low] * scales[high];
+        }
+        Ok(Self { matrices, settings: vec![setting], budget: Budget::default() })
     }
-    Ok(all)
 }
 
 fn check_matrices(matrices: &Array3<f64>, graphs: usize) -> Result<(), String> {

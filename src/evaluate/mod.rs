@@ -20,6 +20,7 @@ mod contender;
 mod error;
 mod grid;
 mod learn;
+mod model;
 mod outcome;
 mod protocol;
 mod report;
@@ -30,7 +31,7 @@ pub(crate) mod subtree;
 mod targets;
 mod welch;
 
-pub use contender::Contender;
+pub use contender::{Contender, ContenderKind};
 pub use error::EvaluationError;
 pub use outcome::{Choice, Evaluation, GridPoint, KernelOutcome, LeftOut, Setting, Summary};
 pub use protocol::Protocol;
@@ -41,6 +42,7 @@ pub use targets::{Targets, Task};
 pub use welch::Comparison;
 
 use crate::Graph;
+use grid::Plan;
 pub(crate) use learn::Prediction;
 use search::{Search, Trial};
 
@@ -57,20 +59,27 @@ pub fn evaluate(
     targets.check(graphs)?;
     let metric = protocol.check(targets.task())?;
     let splits = splits::draw(targets, protocol, metric)?;
-    let grids = contenders.iter().map(|contender| grid::Grid::plan(contender, graphs, protocol));
-    let grids = grids.collect::<Result<Vec<_>, _>>()?;
+    let plan = |contender| Plan::of(contender, graphs, protocol);
+    let plans = contenders.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
 
     let mut cs = protocol.cs.clone();
     cs.sort_by(f64::total_cmp);
     cs.dedup();
     let trial = Trial { targets, splits: &splits, cs: &cs, metric, max_iterations: protocol.max_iterations };
     let sample = Sample::of(0..graphs.len(), Some(targets));
-    let (mut kernels, count) = (Vec::new(), grids.len() as f64);
-    for (place, grid) in (0..).zip(grids) {
-        let mut search = Search::new(trial, &sample);
+    let (mut kernels, count) = (Vec::new(), plans.len() as f64);
+    for (place, (plan, Contender { name, .. })) in (0..).zip(plans.into_iter().zip(contenders)) {
         let monitor = protocol.monitor.part(f64::from(place) / count..f64::from(place + 1) / count);
-        let found = grid.for_each(&monitor, |stack, monitor| search.take(stack, monitor))?;
-        kernels.push(search.finish(found));
+        kernels.push(match plan {
+            Plan::Model(trainer) => {
+                model::outcome(name, trainer, graphs, trial, &monitor).map_err(|error| grid::refusal(name, error))?
+            }
+            Plan::Grid(grid) => {
+                let mut search = Search::new(trial, &sample);
+                let found = grid.for_each(&monitor, |stack, monitor| search.take(stack, monitor))?;
+                search.finish(found)
+            }
+        });
     }
 
     let guess =
@@ -87,7 +96,9 @@ pub fn evaluate(
         comparisons: Comparison::all(&kernels),
         caution_texts: cautions.iter().map(ToString::to_string).collect(),
         cautions,
-        sample_names: sample.graphs.iter().map(|&graph| targets::name_of(graphs, graph)).collect(),
+        names: (0..graphs.len()).map(|graph| targets::name_of(graphs, graph)).collect(),
+        targets: targets.values.clone(),
+        has_given_splits: protocol.splits.is_some(),
         kernels,
         sample,
         splits,

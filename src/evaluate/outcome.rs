@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ndarray::Array2;
 
 use super::score::mean;
-use super::{Comparison, Metric, Sample, Split, Task};
+use super::{Comparison, ContenderKind, Metric, Sample, Split, Task};
 use crate::{Attribute, Caution, Mention, Message, Series};
 
 /// The result of [`evaluate`](super::evaluate). `Display` gives a summary, and [`html`](Self::html) a report.
@@ -39,7 +39,11 @@ pub struct Evaluation {
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) sample: Sample,
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(super) sample_names: Vec<String>,
+    pub(super) names: Vec<String>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) targets: Vec<f64>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) has_given_splits: bool,
     /// The cautions as the report words them.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) caution_texts: Vec<String>,
@@ -64,12 +68,15 @@ impl Evaluation {
 pub struct KernelOutcome {
     /// The contender's name.
     pub name: String,
+    /// What it is.
+    pub kind: ContenderKind,
     /// On the test parts, by the evaluation's metric.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub score: Summary,
     /// The same predictions by every metric of the task.
     pub metrics: BTreeMap<Metric, Summary>,
-    /// What to use on new graphs: the best in cross-validation, on average over the splits.
+    /// What to use on new graphs: the best in cross-validation, on average over the splits. A trained model has
+    /// the first split's λ, the reciprocal of its noise as C, and its leave-one-out score.
     pub settings: Choice,
     /// What each split chose, and was scored with.
     pub chosen: Vec<Choice>,
@@ -83,6 +90,12 @@ pub struct KernelOutcome {
     pub fits: u64,
     /// Those that did not converge. An SVM is scored as it stood, and a failed regression predicts the mean.
     pub unconverged_fits: u64,
+    /// By split and test graph, on the scale of [`Targets::values`](super::Targets::values).
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub predictions: Vec<Vec<f64>>,
+    /// For a trained model, the deviation of each prediction.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub deviations: Vec<Vec<f64>>,
     /// What the runs for its Gram matrices noticed.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub cautions: Vec<Caution>,
@@ -115,7 +128,8 @@ impl Summary {
     }
 }
 
-/// Which Gram matrix of a contender is meant. A kernel has all but `matrix`, and given matrices have only that.
+/// Which Gram matrix of a contender is meant. Given matrices have only `matrix`, the subtree kernel has only `depth`,
+/// and a walk kernel has all the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -130,6 +144,8 @@ pub struct Setting {
     pub lambda: Option<f64>,
     /// The position among the given matrices.
     pub matrix: Option<usize>,
+    /// The rounds of the subtree kernel.
+    pub depth: Option<u32>,
 }
 
 /// A matrix and a C that cross-validation chose.
@@ -177,11 +193,12 @@ pub(super) fn shared_cautions(kernels: &[KernelOutcome]) -> Vec<Caution> {
     let unused_by = |kernel: &KernelOutcome, kind| {
         kernel.cautions.iter().any(|caution| matches!(caution, Caution::Unused { data } if data.contains(&kind)))
     };
-    let computed = || kernels.iter().filter(|kernel| kernel.settings.setting.matrix.is_none());
+    let computed = || kernels.iter().filter(|kernel| kernel.kind == ContenderKind::Kernel);
+    let has_model = kernels.iter().any(|kernel| kernel.kind == ContenderKind::Model);
     let mut shared = Vec::new();
     for mut caution in computed().flat_map(|kernel| kernel.cautions.clone()) {
         if let Caution::Unused { data } = &mut caution {
-            data.retain(|&kind| computed().all(|kernel| unused_by(kernel, kind)));
+            data.retain(|&kind| !has_model && computed().all(|kernel| unused_by(kernel, kind)));
         }
         if caution != (Caution::Unused { data: Vec::new() }) && !shared.contains(&caution) {
             shared.push(caution);

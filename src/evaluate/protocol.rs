@@ -1,6 +1,6 @@
 //! How graphs are split, and which settings are tried.
 
-use super::{EvaluationError, Metric, Task};
+use super::{EvaluationError, Metric, Split, Task};
 use crate::limits::{C_RANGE, MAX_FOLDS, MAX_GRID, MAX_REPEATS};
 use crate::{Monitor, OptionName};
 
@@ -14,9 +14,14 @@ pub struct Protocol {
     pub test_share: f64,
     /// Folds of the cross-validation on each training part. Default: 3.
     pub folds: usize,
+    /// The splits to use, in place of random ones. Default: none.
+    pub splits: Option<Vec<Split>>,
+    /// A number for each graph. Those with the same stay on one side of every random split and in one fold. Default: none.
+    pub groups: Option<Vec<usize>>,
     /// The SVM's C, or the reciprocal of the ridge. Default: the powers of ten from 1e-3 to 1e5.
     pub cs: Vec<f64>,
-    /// λ for a geometric kernel that gives none. Default: 15 log-spaced values from 1e-5 to 1.
+    /// λ for a geometric kernel that gives none. Default: 15 log-spaced values from 1e-5 to 1. Default values move by a
+    /// power of ten for a kernel whose bound on λ lies outside 2e-5 to 2.
     pub geometric_lambdas: Vec<f64>,
     /// Tries only so many of those, the largest that converge. Default: all.
     pub most_geometric_lambdas: Option<std::num::NonZeroUsize>,
@@ -40,6 +45,8 @@ impl Default for Protocol {
             repeats: 30,
             test_share: 0.2,
             folds: 3,
+            splits: None,
+            groups: None,
             cs: log_spaced(1e-3, 1e5, 9),
             geometric_lambdas: log_spaced(1e-5, 1.0, 15),
             most_geometric_lambdas: None,
@@ -53,10 +60,14 @@ impl Default for Protocol {
     }
 }
 
-/// Rounded to three digits, so that the value which is shown is the value which was used.
+/// So that the value which is shown is the value which was used.
+pub(super) fn in_three_digits(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
+}
+
 fn log_spaced(first: f64, last: f64, count: u32) -> Vec<f64> {
     let exact = (0..count).map(|step| first * (last / first).powf(f64::from(step) / f64::from(count - 1)));
-    exact.map(|value| format!("{value:.2e}").parse().unwrap_or(value)).collect()
+    exact.map(in_three_digits).collect()
 }
 
 impl Protocol {
@@ -71,6 +82,12 @@ impl Protocol {
             bandwidths: vec![0, 1, 3],
             ..Self::default()
         }
+    }
+
+    /// Whether these values of λ are a default, and so were chosen for no kernel in particular.
+    pub(super) fn is_usual_grid(lambdas: &[f64]) -> bool {
+        let has_them = |usual: &Self| usual.geometric_lambdas == lambdas || usual.exponential_lambdas == lambdas;
+        [Self::default(), Self::quick()].iter().any(has_them)
     }
 
     /// Returns the metric in force.

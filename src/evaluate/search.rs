@@ -1,14 +1,15 @@
 //! The grid search: cross-validation on each training part, and the test score of whatever leads it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
 use super::grid::{Found, Stack};
-use super::learn::{Problem, fit_bytes};
+use super::learn::{Prediction, Problem, fit_bytes};
 use super::score::mean;
-use super::{Choice, GridPoint, KernelOutcome, Metric, Sample, Split, Summary, Targets};
+use super::{Choice, ContenderKind, GridPoint, KernelOutcome, Metric, Sample, Split, Summary, Targets};
 use crate::memory::Held;
 use crate::{Error, Monitor, Progress, Result};
 
@@ -23,19 +24,46 @@ pub(super) struct Trial<'a> {
     pub max_iterations: Option<usize>,
 }
 
-/// A split's best candidate so far. It is tested at once, so that no matrix has to be kept or computed again;
-/// nothing but the outcome ever reads `tested`.
-struct Leader {
-    choice: Choice,
-    /// By [`Metric::all_for`].
-    tested: Vec<f64>,
-    converged: bool,
+/// A split's choice, and what that predicts for the test part. Nothing but the outcome ever reads the prediction.
+pub(super) struct Tested {
+    pub choice: Choice,
+    pub prediction: Prediction,
+}
+
+impl Trial<'_> {
+    /// The outcome of a contender that has no grid.
+    pub fn outcome(self, name: String, kind: ContenderKind, settings: Choice, tested: Vec<Tested>) -> KernelOutcome {
+        let summary = |&metric: &Metric| {
+            let score = |(split, tested): (&Split, &Tested)| metric.score(self.targets, &split.test, &tested.prediction);
+            (metric, Summary::of(self.splits.iter().zip(&tested).map(score).collect()))
+        };
+        let metrics: BTreeMap<_, _> = Metric::all_for(self.targets.task()).iter().map(summary).collect();
+        KernelOutcome {
+            name,
+            kind,
+            score: metrics[&self.metric].clone(),
+            metrics,
+            settings,
+            chosen: tested.iter().map(|tested| tested.choice).collect(),
+            grid: Vec::new(),
+            left_out: Vec::new(),
+            merged_bandwidths: Vec::new(),
+            fits: tested.len() as u64,
+            unconverged_fits: tested.iter().filter(|tested| !tested.prediction.converged).count() as u64,
+            predictions: tested.into_iter().map(|tested| tested.prediction.values).collect(),
+            deviations: Vec::new(),
+            cautions: Vec::new(),
+            command: None,
+            gram: Array2::zeros((0, 0)),
+        }
+    }
 }
 
 pub(super) struct Search<'a> {
     trial: Trial<'a>,
     sample: &'a Sample,
-    leaders: Vec<Option<Leader>>,
+    /// Each split's best candidate so far. It is tested at once, so that no matrix has to be kept or computed again.
+    leaders: Vec<Option<Tested>>,
     /// The best candidate over all training parts, and its matrix among the sample.
     overall: Option<(Choice, Array2<f64>)>,
     grid: Vec<GridPoint>,
@@ -78,7 +106,8 @@ impl<'a> Search<'a> {
             monitor.report(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total: total as u64 });
             Ok(predictions.iter().map(|of| (metric.score(targets, scored, of), of.converged)).collect())
         };
-        let (at_once, _held) = room_for_fits(stack, fit_bytes(targets.task(), splits[0].train().len()))?;
+        let largest = splits.iter().map(|split| split.folds.iter().map(Vec::len).sum()).max().unwrap_or(0);
+        let (at_once, _held) = room_for_fits(stack, fit_bytes(targets.task(), largest))?;
         let least = |tasks: usize| at_once.map_or(1, |fits| tasks.div_ceil(fits));
         let tasks = (0..total).into_par_iter().with_max_len(4).with_min_len(least(total));
         let found: Vec<Vec<(f64, bool)>> = tasks.map(validate).collect::<Result<_>>()?;
@@ -117,8 +146,7 @@ impl<'a> Search<'a> {
             // An SVM is reached fastest through the smaller values of C.
             let path = if targets.class_count() > 0 { &cs[..=c] } else { &cs[c..=c] };
             let prediction = predict(matrix, &split.train(), &split.test, path, true)?.swap_remove(path.len() - 1);
-            let tested = Metric::all_for(targets.task()).iter().map(|by| by.score(targets, &split.test, &prediction));
-            *leader = Some(Leader { choice, tested: tested.collect(), converged: prediction.converged });
+            *leader = Some(Tested { choice, prediction });
             Ok(())
         })
     }
@@ -126,25 +154,16 @@ impl<'a> Search<'a> {
     /// At least one stack has been taken.
     pub fn finish(self, found: Found) -> KernelOutcome {
         let (settings, gram) = self.overall.expect("every grid has a matrix");
-        let leaders: Vec<Leader> = self.leaders.into_iter().flatten().collect();
-        let summary = |place: usize| Summary::of(leaders.iter().map(|leader| leader.tested[place]).collect());
-        let metrics = Metric::all_for(self.trial.targets.task()).iter().enumerate();
-        let metrics: std::collections::BTreeMap<_, _> =
-            metrics.map(|(place, &metric)| (metric, summary(place))).collect();
+        let tested = self.trial.outcome(found.name, found.kind, settings, self.leaders.into_iter().flatten().collect());
         KernelOutcome {
-            name: found.name,
-            score: metrics[&self.trial.metric].clone(),
-            metrics,
-            settings,
-            chosen: leaders.iter().map(|leader| leader.choice).collect(),
             grid: self.grid,
             left_out: found.left_out,
             merged_bandwidths: found.merged_bandwidths,
-            fits: self.fits + leaders.len() as u64,
-            unconverged_fits: self.unconverged_fits + leaders.iter().filter(|leader| !leader.converged).count() as u64,
+            fits: self.fits + tested.fits,
+            unconverged_fits: self.unconverged_fits + tested.unconverged_fits,
             cautions: found.cautions,
-            command: None,
             gram,
+            ..tested
         }
     }
 }

@@ -91,6 +91,21 @@ impl Targets {
         if self.names.is_some() { Task::Classification } else { Task::Regression }
     }
 
+    /// The numbers, or the place of each graph's class among the classes in ascending order.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// A number as text, or the name of the class at that place.
+    pub fn spelled(&self, value: f64) -> String {
+        self.names.as_ref().and_then(|names| names.get(value as usize).cloned()).unwrap_or_else(|| value.to_string())
+    }
+
+    /// Those of some graphs. All classes remain, whether any of these graphs has them or not.
+    pub(crate) fn select(&self, graphs: &[usize]) -> Self {
+        Self { values: graphs.iter().map(|&graph| self.values[graph]).collect(), names: self.names.clone() }
+    }
+
     pub(crate) fn class_count(&self) -> usize {
         self.names.as_ref().map_or(0, Vec::len)
     }

@@ -98,6 +98,14 @@ impl Output {
         self.write_matrices(values, headings, false)
     }
 
+    /// Writes a table in place of a matrix. The format must be CSV.
+    pub fn write_table(self, rows: impl IntoIterator<Item: AsRef<[String]>>) -> Result<(), FileError> {
+        match self.format {
+            OutputFormat::Csv => self.destination.write(|file| write_table(file, rows)),
+            _ => Err(FileError::new(self.destination.given.display(), "will hold a table; name it .csv")),
+        }
+    }
+
     fn write_matrices(
         self,
         values: ArrayView3<'_, f64>,

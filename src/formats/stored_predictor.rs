@@ -12,7 +12,8 @@ use super::model::{self, NAME, PREDICTOR_FORMAT, damaged, unusable};
 use super::room::Room;
 use super::stored_graph::StoredGraph;
 use super::{Dataset, FileError, Model, ReadOptions, Reading, SavedModel, checksum};
-use crate::train::{Calibration, Covariance, Factor, Predictor, Process, Scaling, Validation};
+use crate::evaluate::Targets;
+use crate::train::{Calibration, Covariance, Factor, Predictor, Process, Scaling, Totals, Validation};
 use crate::{KernelBuilder, KernelSpec};
 
 const VERSION: u32 = 1;
@@ -55,6 +56,7 @@ struct Document {
     version: u32,
     kernel: KernelSpec,
     covariance: Covariance,
+    totals: Totals,
     reading: Option<Reading>,
     classes: Option<Vec<String>>,
     validation: Validation,
@@ -81,21 +83,22 @@ impl SavedPredictor {
 
     /// Writes the file's text. A [`Destination`](super::Destination) makes that atomic.
     pub fn write(&self, writer: impl Write) -> io::Result<()> {
-        let Predictor { process, kernel, classes, targets, scaling, calibration, validation } = &self.predictor;
+        let Predictor { process, kernel, targets, scaling, calibration, validation } = &self.predictor;
         let encoded = |factor: &Factor| BASE64_STANDARD.encode(factor.to_bytes());
         let text = serde_json::to_vec(&Document {
             format: PREDICTOR_FORMAT.into(),
             version: VERSION,
             kernel: kernel.spec().clone(),
             covariance: process.covariance,
+            totals: process.totals.clone(),
             reading: self.reading.clone(),
-            classes: classes.as_deref().map(Vec::from),
+            classes: targets.names.clone(),
             validation: validation.clone(),
             scaling: scaling.clone(),
             calibration: *calibration,
             graphs: kernel.graphs().map(StoredGraph::of).collect(),
-            targets: targets.to_vec(),
-            diagonal: process.diagonal.clone(),
+            targets: targets.values.clone(),
+            diagonal: process.profiles.iter().map(|graph| graph.own).collect(),
             weights: process.weights.iter().copied().collect(),
             factor: encoded(&process.factor),
             precision: process.precision.as_ref().map(encoded),
@@ -145,14 +148,15 @@ impl Document {
         let decoded = |text: String| Factor::from_bytes(size, &BASE64_STANDARD.decode(text).ok()?);
         let process = Process {
             kernel: kernel.clone(),
-            diagonal,
+            profiles: self.totals.profiles(kernel.graphs(), diagonal),
+            totals: self.totals,
             covariance,
             weights: Array2::from_shape_vec((outputs, size), self.weights).ok().filter(|_| agrees)?,
             factor: decoded(self.factor)?,
             precision: self.precision.map_or(Some(None), |text| decoded(text).map(Some))?,
         };
-        let (process, classes, targets) = (process.into(), classes.map(Into::into), targets.into());
-        let predictor = Predictor { process, kernel, classes, targets, scaling, calibration, validation };
+        let (process, targets) = (process.into(), Targets { values: targets, names: classes }.into());
+        let predictor = Predictor { process, kernel, targets, scaling, calibration, validation };
         Some(SavedPredictor { predictor, reading })
     }
 }

@@ -51,7 +51,7 @@ impl Calibration {
             return Self::Variance((squares + PRIOR_GRAPHS) / (graphs.len() as f64 + PRIOR_GRAPHS));
         }
         let (scores, shares) = (posterior.scores(), ArrayView1::from(&scaling.means));
-        let (logs, doubt) = (shares.ln(), 2.0 / (graphs.len() as f64 + 2.0));
+        let (logs, doubt) = (scaling.log_shares(), 2.0 / (graphs.len() as f64 + 2.0));
         // The loss, its gradient and its Hessian. As in Platt's method, a little doubt in each label keeps the slope
         // finite where the classes separate.
         let measure = |[slope, prior]: [f64; 2]| {
@@ -89,7 +89,7 @@ impl Calibration {
                 probabilities: Array2::zeros((posterior.variances.len(), 0)),
             },
             Self::Softmax { slope, prior } => {
-                let mut probabilities = slope * posterior.scores() + prior * ArrayView1::from(&scaling.means).ln();
+                let mut probabilities = slope * posterior.scores() + prior * scaling.log_shares();
                 probabilities.outer_iter_mut().for_each(|row| softmax(row.to_owned()).assign_to(row));
                 let likeliest = |row: ArrayView1<'_, f64>| {
                     let largest = row.fold(0.0, |most, &probability| probability.max(most));

@@ -1,15 +1,14 @@
 //! Which vertices made a prediction, and which training graphs are most like its graph.
 //!
-//! A graph is a vector in the kernel's feature space, and the sum of its vertices' vectors. A vertex's share is the
+//! A graph is a vector in the kernel's feature space, and the sum of its vertices' vectors; so it is among the totals. A vertex's share is the
 //! integral of the prediction's slope along its vector, on the straight path from 0 to the graph: integrated gradients
 //! (Sundararajan, Taly and Yan 2017).
 
-use ndarray::{Array1, ArrayView1, ArrayView2, s};
+use ndarray::{Array1, ArrayView1, ArrayView2, aview1, s};
 use rayon::prelude::*;
 
-use super::covariance::{Diagonal, matern};
+use super::covariance::{Profile, matern};
 use super::predictor::Predictor;
-use super::process::Rows;
 use crate::{Graph, Result};
 
 /// The points of the midpoint rule on the path. What it misses is spread evenly over the vertices.
@@ -44,27 +43,28 @@ impl Predictor {
     /// Explains each graph's prediction, with so many `neighbours`. A refused graph gets `None`.
     pub fn explain(&self, graphs: &[Graph], neighbours: usize) -> Result<Vec<Option<Explanation>>> {
         let largest = graphs.iter().map(Graph::vertex_count).max().unwrap_or(0).max(1);
-        let others: Vec<Diagonal> = self.process.diagonal.iter().copied().map(Diagonal::of).collect();
+        let others = &self.process.profiles;
         let mut all = Vec::with_capacity(graphs.len());
         self.in_batches(graphs, (BATCH_ENTRIES / (largest * others.len())).max(1), |kernel, batch, _| {
-            let (found, diagonal) = (kernel.cross_by_vertex(batch)?, kernel.diagonal_of(batch)?.values.to_vec());
-            let rows = Rows { cross: found.values.clone(), diagonal: diagonal.clone(), refused: Vec::new() };
-            let posterior = self.process.posterior(rows);
+            let found = kernel.cross_by_vertex(batch)?;
+            let rows = self.process.rows(batch, found.values.clone())?;
+            let posterior = self.process.posterior(rows.clone());
             let (values, alone) = (self.calibration.apply(&self.scaling, &posterior).values, kernel.builder().build()?);
             let of_graph = |place: usize| {
                 if values[place].is_nan() {
                     return Ok(None);
                 }
-                let output = if self.classes.is_some() { values[place] as usize } else { 0 };
+                let output = if self.classes().is_some() { values[place] as usize } else { 0 };
                 let path = Path {
                     kernels: found.values.row(place),
                     shares: found.shares.slice(s![found.starts[place]..found.starts[place + 1], ..]),
-                    own: Diagonal::of(diagonal[place]),
+                    graph: &batch[place],
+                    profile: &rows.profiles[place],
                     own_shares: match batch[place].vertex_count() {
                         0 => Array1::zeros(0),
                         _ => alone.fit(&batch[place..=place])?.by_vertex()?.shares.column(0).to_owned(),
                     },
-                    others: &others,
+                    others,
                 };
                 let (baseline, shares) = path.shares(self, output, posterior.means[(place, output)]);
                 Ok(Some(Explanation {
@@ -85,38 +85,52 @@ struct Path<'a> {
     kernels: ArrayView1<'a, f64>,
     /// By vertex and other graph.
     shares: ArrayView2<'a, f64>,
-    own: Diagonal,
+    graph: &'a Graph,
+    profile: &'a Profile,
     own_shares: Array1<f64>,
-    others: &'a [Diagonal],
+    others: &'a [Profile],
+}
+
+/// Along the path t·x from 0 to x, the integrals of M′ and of t·M′ for the distance to y, from x², x·y and y².
+fn integrals([own, shared, other]: [f64; 3]) -> (f64, f64) {
+    (0..POINTS).map(|point| (point as f64 + 0.5) / POINTS as f64).fold((0.0, 0.0), |(sum, moment), t| {
+        let slope = matern(t * t * own - 2.0 * t * shared + other).1 / POINTS as f64;
+        (sum + slope, moment + t * slope)
+    })
 }
 
 impl Path<'_> {
     /// The standardised output at the path's start, and the shares that lead from there to `end`.
     fn shares(&self, predictor: &Predictor, output: usize, end: f64) -> (f64, Array1<f64>) {
-        let (covariance, own) = (predictor.covariance(), self.own);
-        // The distance's own inner product is this multiple of the walk kernel.
-        let scale = |a: Diagonal, b: Diagonal| covariance.gamma + covariance.normalized_gamma * a.normaliser * b.normaliser;
+        let (covariance, graph, weights) = (predictor.covariance(), self.profile, predictor.process.weights.row(output));
+        // The inner product behind the distance is this multiple of the walk kernel.
+        let scale = |a: &Profile, b: &Profile| covariance.gamma + covariance.normalized_gamma * a.normaliser * b.normaliser;
         let (mut start, mut of_own, mut of_others) = (0.0, 0.0, Vec::with_capacity(self.others.len()));
-        for ((&other, &kernel), &weight) in self.others.iter().zip(self.kernels).zip(predictor.process.weights.row(output)) {
-            let products = [scale(own, own) * own.value, scale(own, other) * kernel, scale(other, other) * other.value];
-            let (mut slope, mut moment) = (0.0, 0.0);
-            for t in (0..POINTS).map(|point| (point as f64 + 0.5) / POINTS as f64) {
-                let found = matern(t * t * products[0] - 2.0 * t * products[1] + products[2]).1 / POINTS as f64;
-                (slope, moment) = (slope + found, moment + t * found);
-            }
-            start += weight * covariance.between(0.0, Diagonal::of(0.0), other);
-            of_own += weight * covariance.matern * 2.0 * moment * scale(own, own);
-            of_others.push(weight * (covariance.linear - covariance.matern * 2.0 * slope * scale(own, other)));
+        let (x, mut of_totals) = (aview1(&graph.totals), Array1::<f64>::zeros(graph.totals.len()));
+        for ((other, &kernel), &weight) in self.others.iter().zip(self.kernels).zip(weights) {
+            start += weight * covariance.between(0.0, &Profile::default(), other);
+            let (sum, moment) =
+                integrals([scale(graph, graph) * graph.own, scale(graph, other) * kernel, scale(other, other) * other.own]);
+            of_own += weight * covariance.matern * 2.0 * moment * scale(graph, graph);
+            of_others.push(weight * (covariance.linear - covariance.matern * 2.0 * sum * scale(graph, other)));
+            let y = aview1(&other.totals);
+            let (sum, moment) = integrals([x.dot(&x), x.dot(&y), y.dot(&y)].map(|product| covariance.totals_gamma * product));
+            of_totals.scaled_add(weight * covariance.totals * 2.0 * covariance.totals_gamma, &((moment * &x - sum * &y) * x));
         }
-        let shares = self.shares.dot(&Array1::from(of_others)) + of_own * &self.own_shares;
+        let mut shares = self.shares.dot(&Array1::from(of_others)) + of_own * &self.own_shares;
+        for (&(amount, _), part) in predictor.process.totals.0.iter().zip(of_totals) {
+            let amounts = amount.by_vertex(self.graph).filter(|amounts| amounts.sum() > 0.0);
+            amounts.into_iter().for_each(|amounts| shares.scaled_add(part / amounts.sum(), &amounts));
+        }
         let missed = (end - start - shares.sum()) / shares.len() as f64;
+        if super::knob("TRACE", 0.0) > 0.0 { eprintln!("missed {missed:.1e}"); }
         (start, shares + missed)
     }
 
     fn neighbours(&self, predictor: &Predictor, count: usize) -> Vec<Neighbour> {
-        let neighbour = |(index, (&other, &kernel))| Neighbour {
+        let neighbour = |(index, (other, &kernel))| Neighbour {
             index,
-            similarity: predictor.covariance().similarity(kernel, self.own, other),
+            similarity: matern(predictor.covariance().separation(kernel, self.profile, other)).0,
         };
         let mut all: Vec<Neighbour> = self.others.iter().zip(self.kernels).enumerate().map(neighbour).collect();
         all.sort_by(|a, b| b.similarity.total_cmp(&a.similarity));

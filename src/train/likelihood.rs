@@ -1,9 +1,9 @@
 //! The marginal likelihood of one block of graphs, with its gradient and curvature.
 
-use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, Zip, s};
 
-use super::covariance::{Covariance, Diagonal};
-use super::factor::{Factor, entries};
+use super::covariance::{Covariance, Profile};
+use super::factor::Factor;
 use crate::Result;
 
 /// The walk kernel among some graphs, and their outputs.
@@ -11,6 +11,7 @@ pub(super) struct Block {
     pub gram: Array2<f64>,
     /// By parameter, row and column. It may have no parameters.
     pub derivatives: Array3<f64>,
+    pub profiles: Vec<Profile>,
     pub responses: Array2<f64>,
     pub tolerance: f64,
 }
@@ -37,50 +38,54 @@ impl Loss {
 impl Block {
     /// With the kernel's own parameters, or else only the covariance's.
     pub fn loss(&self, covariance: &Covariance, with_kernel: bool) -> Result<Loss> {
-        let ((outputs, size), gram) = (self.responses.dim(), &self.gram);
-        let own: Vec<Diagonal> = gram.diag().iter().copied().map(Diagonal::of).collect();
-        let errors: Vec<f64> = own.iter().map(|&own| covariance.error(own, self.tolerance)).collect();
+        let ((outputs, size), profiles) = (self.responses.dim(), &self.profiles);
+        let errors: Vec<f64> = profiles.iter().map(|graph| covariance.error(graph, self.tolerance)).collect();
+        // Only the triangle from the diagonal to the right is filled, and its diagonal counts half.
         let square = || Array2::zeros((size, size));
-        let (mut matrix, mut by_kernel, mut by_first) = (square(), square(), square());
-        let mut by_parameter = [(); 4].map(|()| square());
-        for ((i, j), &kernel) in gram.indexed_iter() {
-            let slopes = covariance.slopes(kernel, own[i], own[j]);
-            (matrix[(i, j)], by_kernel[(i, j)], by_first[(i, j)]) = (slopes.value, slopes.by_kernel, slopes.by_first);
-            by_parameter.iter_mut().zip(slopes.by_parameter).for_each(|(all, slope)| all[(i, j)] = slope);
+        let (mut matrix, mut by_parameter) = (square(), Array3::zeros((Covariance::NAMES.len(), size, size)));
+        let mut by_kernel = Array3::zeros((if with_kernel { 3 } else { 0 }, size, size));
+        for (i, j) in (0..size).flat_map(|i| (i..size).map(move |j| (i, j))) {
+            let slopes = covariance.slopes(self.gram[(i, j)], &profiles[i], &profiles[j]);
+            let share = if i == j { 0.5 } else { 1.0 };
+            (matrix[(i, j)], matrix[(j, i)]) = (slopes.value, slopes.value);
+            (0..).zip(slopes.by_parameter).for_each(|(place, slope)| by_parameter[(place, i, j)] = share * slope);
+            let of_kernel = [slopes.by_kernel, slopes.by_own[0], slopes.by_own[1]];
+            (0..by_kernel.dim().0).zip(of_kernel).for_each(|(place, slope)| by_kernel[(place, i, j)] = share * slope);
         }
-        matrix.diag_mut().iter_mut().zip(&errors).for_each(|(entry, error)| *entry += covariance.noise + error);
+        for (i, graph) in profiles.iter().enumerate() {
+            matrix[(i, i)] += covariance.noise_of(graph) + errors[i];
+            // The noise's two numbers come last.
+            by_parameter.slice_mut(s![-2.., i, i]).assign(&ndarray::aview1(&[0.5, 0.5 * graph.own]));
+        }
         let factor = Factor::of(matrix, &errors)?;
-        let (weights, mut inverse) = (factor.solve(self.responses.clone()), factor.inverse());
-        // Against a symmetric matrix, this triangle then gives the trace of the product.
-        inverse *= 2.0;
-        inverse.diag_mut().mapv_inplace(|entry| entry / 2.0);
+        let (weights, inverse) = (factor.solve(self.responses.clone()), factor.inverse());
 
         let count = Covariance::NAMES.len() + if with_kernel { self.derivatives.len_of(Axis(0)) } else { 0 };
         let (mut gradient, mut moved) = (Vec::new(), Array2::zeros((count * outputs, size)));
-        let mut add = |slopes: ArrayView2<'_, f64>| {
-            let mut moved = moved.slice_mut(s![gradient.len() * outputs.., ..]);
-            let mut twice = 0.0;
-            for (weights, mut moved) in weights.outer_iter().zip(moved.outer_iter_mut()) {
-                moved.assign(&slopes.dot(&weights));
-                twice -= moved.dot(&weights);
+        // For the derivative D of the covariance K, this forms D α and the trace of K⁻¹D.
+        let mut add = |triangle: ndarray::ArrayView2<'_, f64>| {
+            let (mut moved, mut trace) = (moved.slice_mut(s![gradient.len() * outputs..(gradient.len() + 1) * outputs, ..]), 0.0);
+            for (i, row) in triangle.outer_iter().enumerate() {
+                let row = row.slice(s![i..]);
+                trace += 2.0 * row.dot(&inverse.slice(s![i, i..]));
+                for (weights, mut moved) in weights.outer_iter().zip(moved.outer_iter_mut()) {
+                    moved[i] += row.dot(&weights.slice(s![i..]));
+                    moved.slice_mut(s![i..]).scaled_add(weights[i], &row);
+                }
             }
-            let trace: f64 = slopes.outer_iter().zip(inverse.outer_iter()).map(|(a, b)| a.dot(&b)).sum();
-            gradient.push(twice + outputs as f64 * trace);
+            gradient.push(outputs as f64 * trace - (&moved * &weights).sum());
         };
-        by_parameter.iter().for_each(|slopes| add(slopes.view()));
-        add(Array2::ones((size, size)).view());
-        add(Array2::eye(size).view());
-        let (by_second, mut slopes) = (by_first.t().as_standard_layout().into_owned(), square());
+        by_parameter.outer_iter().for_each(&mut add);
+        let mut slopes = square();
         for derivatives in self.derivatives.outer_iter().filter(|_| with_kernel) {
             let of_own = derivatives.diag().to_owned();
-            for (i, row) in entries(&mut slopes).chunks_mut(size).enumerate() {
-                (ndarray::Zip::from(row).and(derivatives.row(i)).and(&of_own))
-                    .and(by_kernel.row(i))
-                    .and(by_first.row(i))
-                    .and(by_second.row(i))
-                    .for_each(|slope, of_pair, of_other, by_kernel, by_first, by_second| {
-                        *slope = by_kernel * of_pair + by_first * of_own[i] + by_second * of_other;
-                    });
+            for (i, row) in slopes.outer_iter_mut().enumerate() {
+                let by = |place: usize| by_kernel.slice(s![place, i, ..]);
+                Zip::from(row).and(derivatives.row(i)).and(&of_own).and(by(0)).and(by(1)).and(by(2)).for_each(
+                    |slope, of_pair, of_other, by_pair, by_first, by_second| {
+                        *slope = by_pair * of_pair + by_first * of_own[i] + by_second * of_other;
+                    },
+                );
             }
             add(slopes.view());
         }
@@ -110,16 +115,17 @@ mod tests {
         });
         let slope = |(_, i, j)| gram[(i, j)] * ((points[i].1 * points[j].1).ln() - gap(i, j));
         let responses = Array2::from_shape_simple_fn((1 + seed as usize % 3, 12), || rng.f64() - 0.5);
-        Block { derivatives: Array3::from_shape_fn((1, 12, 12), slope), gram, responses, tolerance: 0.0 }
+        let profiles = gram.diag().iter().map(|&own| Profile::new(own, std::array::from_fn(|_| rng.f64()))).collect();
+        Block { derivatives: Array3::from_shape_fn((1, 12, 12), slope), gram, profiles, responses, tolerance: 0.0 }
     }
 
     #[test]
     fn the_gradient_is_that_of_the_value() {
         for seed in 0..6 {
-            let loss = |at: [f64; 7]| {
-                block(seed, at[6]).loss(&Covariance::of(std::array::from_fn(|place| at[place])), true).unwrap()
+            let loss = |at: [f64; 10]| {
+                block(seed, at[9]).loss(&Covariance::of(std::array::from_fn(|place| at[place])), true).unwrap()
             };
-            let at = [0.3, 0.8, 1.5, 0.7, 0.4, 0.1, 2.0];
+            let at = [0.3, 0.8, 1.5, 0.7, 0.6, 0.9, 0.4, 0.1, 0.05, 2.0];
             for (parameter, &slope) in loss(at).gradient.iter().enumerate() {
                 let moved = |by: f64| loss(std::array::from_fn(|i| at[i] + by * f64::from(i == parameter))).value;
                 approx::assert_relative_eq!(slope, (moved(1e-6) - moved(-1e-6)) / 2e-6, max_relative = 1e-4);

@@ -30,6 +30,7 @@ mod process;
 mod recipe;
 mod responses;
 mod space;
+mod totals;
 mod trainer;
 mod tuning;
 mod validation;
@@ -41,7 +42,7 @@ pub use predictor::{Predictions, Predictor};
 pub use trainer::Trainer;
 pub use validation::Validation;
 #[cfg(feature = "formats")]
-pub(crate) use {calibration::Calibration, factor::Factor, process::Process, responses::Scaling};
+pub(crate) use {calibration::Calibration, factor::Factor, process::Process, responses::Scaling, totals::Totals};
 
 pub(crate) fn knob(name: &str, default: f64) -> f64 {
     std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)

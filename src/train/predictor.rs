@@ -6,10 +6,10 @@ use ndarray::{Array1, Array2, s};
 
 use super::calibration::Calibration;
 use super::covariance::Covariance;
-use super::process::{BATCH, Process, Rows};
+use super::process::{BATCH, Process};
 use super::responses::Scaling;
 use super::validation::Validation;
-use crate::evaluate::Task;
+use crate::evaluate::{Targets, Task};
 use crate::{Fitted, Graph, Monitor, Refusal, Result};
 
 /// A trained model. Clones are cheap, and any number of threads may predict with one at once.
@@ -18,9 +18,8 @@ pub struct Predictor {
     pub(crate) process: Arc<Process>,
     /// The process's kernel under this predictor's monitor.
     pub(crate) kernel: Fitted,
-    pub(crate) classes: Option<Arc<[String]>>,
-    /// Those of the process's graphs: numbers, or places among the classes.
-    pub(crate) targets: Arc<[f64]>,
+    /// Those of the process's graphs.
+    pub(crate) targets: Arc<Targets>,
     pub(crate) scaling: Scaling,
     pub(crate) calibration: Calibration,
     pub(crate) validation: Validation,
@@ -44,12 +43,12 @@ pub struct Predictions {
 impl Predictor {
     /// Whether it predicts classes or numbers.
     pub fn task(&self) -> Task {
-        if self.classes.is_some() { Task::Classification } else { Task::Regression }
+        self.targets.task()
     }
 
     /// The classes in ascending order, unless it predicts numbers.
     pub fn classes(&self) -> Option<&[String]> {
-        self.classes.as_deref()
+        self.targets.names.as_deref()
     }
 
     /// The tuned walk kernel. Its graphs are the training graphs, or the landmarks among them.
@@ -57,8 +56,8 @@ impl Predictor {
         &self.kernel
     }
 
-    /// The target of each of the kernel's graphs, on the scale of [`Predictions::values`].
-    pub fn targets(&self) -> &[f64] {
+    /// The targets of the kernel's graphs.
+    pub fn targets(&self) -> &Targets {
         &self.targets
     }
 
@@ -87,8 +86,11 @@ impl Predictor {
             refused: Vec::new(),
         };
         self.in_batches(graphs, BATCH, |kernel, batch, first| {
-            let (rows, span) = (Rows::of(kernel, batch, first)?, first..first + batch.len());
-            all.refused.extend_from_slice(&rows.refused);
+            let (rows, span) = (self.process.rows(batch, kernel.cross(batch)?.values)?, first..first + batch.len());
+            for Refusal { index, mut error } in rows.refused.clone() {
+                error.graph_mut().into_iter().for_each(|graph| graph.index += first);
+                all.refused.push(Refusal { index: first + index, error });
+            }
             let found = self.calibration.apply(&self.scaling, &self.process.posterior(rows));
             all.values.slice_mut(s![span.clone()]).assign(&found.values);
             all.deviations.slice_mut(s![span.clone()]).assign(&found.deviations);

@@ -5,10 +5,11 @@ use faer::{Accum, MatMut, Par};
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
-use super::covariance::{Covariance, Diagonal};
+use super::covariance::{Covariance, Profile};
 use super::factor::{Factor, PANEL, entries, transposed};
 use super::responses;
-use crate::{Fitted, Graph, Monitor, Refusal, Result};
+use super::totals::Totals;
+use crate::{Error, Fitted, Graph, GraphId, Monitor, Refusal, Result};
 
 /// The new graphs whose rows are in memory at a time.
 pub(super) const BATCH: usize = 1024;
@@ -19,8 +20,9 @@ const MOST_VALIDATED: usize = 8192;
 pub(crate) struct Process {
     /// The walk kernel, on the graphs that predictions are made from: all training graphs, or the landmarks.
     pub kernel: Fitted,
-    /// Its value for each of them with itself.
-    pub diagonal: Vec<f64>,
+    /// Those of its graphs.
+    pub profiles: Vec<Profile>,
+    pub totals: Totals,
     pub covariance: Covariance,
     /// By output and graph.
     pub weights: Array2<f64>,
@@ -44,34 +46,18 @@ pub(super) struct LeftOut {
     pub posterior: Posterior,
 }
 
-/// The walk kernel of new graphs. The values of a refused graph are NaN.
+/// The walk kernel of new graphs with the process's. The values of a refused graph are NaN.
+#[derive(Clone)]
 pub(super) struct Rows {
-    /// With the process's graphs.
     pub cross: Array2<f64>,
-    /// With themselves.
-    pub diagonal: Vec<f64>,
+    pub profiles: Vec<Profile>,
     pub refused: Vec<Refusal>,
 }
 
-impl Rows {
-    /// `first` is the number that the first graph has for the caller.
-    pub fn of(kernel: &Fitted, graphs: &[Graph], first: usize) -> Result<Self> {
-        let (cross, diagonal) = (kernel.cross(graphs)?, kernel.diagonal_of(graphs)?.values.to_vec());
-        let mut refused = cross.refused;
-        for refusal in &mut refused {
-            refusal.index += first;
-            refusal.error.graph_mut().into_iter().for_each(|graph| graph.index += first);
-        }
-        Ok(Self { cross: cross.values, diagonal, refused })
-    }
-}
-
-/// Turns walk kernels into covariances, given each row's and each column's value with itself.
-fn apply(covariance: &Covariance, kernels: &mut Array2<f64>, rows: &[f64], columns: &[f64]) {
-    let columns: Vec<Diagonal> = columns.iter().copied().map(Diagonal::of).collect();
-    entries(kernels).par_chunks_mut(columns.len()).zip(rows).for_each(|(row, &own)| {
-        let own = Diagonal::of(own);
-        row.iter_mut().zip(&columns).for_each(|(entry, &other)| *entry = covariance.between(*entry, own, other));
+/// Turns walk kernels into covariances.
+fn apply(covariance: &Covariance, kernels: &mut Array2<f64>, rows: &[Profile], columns: &[Profile]) {
+    entries(kernels).par_chunks_mut(columns.len()).zip(rows).for_each(|(row, graph)| {
+        row.iter_mut().zip(columns).for_each(|(entry, other)| *entry = covariance.between(*entry, graph, other));
     });
 }
 
@@ -80,25 +66,28 @@ fn squared_lengths(rows: &Array2<f64>) -> Array1<f64> {
 }
 
 impl Process {
-    /// With no weights yet. `noise` is added to the diagonal.
-    fn factored(kernel: Fitted, mut gram: Array2<f64>, covariance: Covariance, noise: f64) -> Result<Self> {
-        let (diagonal, tolerance) = (gram.diag().to_vec(), kernel.spec().tolerance);
-        let errors: Vec<f64> = diagonal.iter().map(|&own| covariance.error(Diagonal::of(own), tolerance)).collect();
-        apply(&covariance, &mut gram, &diagonal, &diagonal);
-        gram.diag_mut().iter_mut().zip(&errors).for_each(|(entry, error)| *entry += noise + error);
+    /// With no weights yet. `gram` is the kernel's matrix, and its graphs are measurements or else landmarks.
+    fn factored(kernel: Fitted, mut gram: Array2<f64>, prior: (Covariance, Totals), is_measured: bool) -> Result<Self> {
+        let ((covariance, totals), tolerance) = (prior, kernel.spec().tolerance);
+        let profiles = totals.profiles(kernel.graphs(), gram.diag().iter().copied());
+        let errors: Vec<f64> = profiles.iter().map(|graph| covariance.error(graph, tolerance)).collect();
+        apply(&covariance, &mut gram, &profiles, &profiles);
+        for (i, graph) in profiles.iter().enumerate() {
+            gram[(i, i)] += errors[i] + if is_measured { covariance.noise_of(graph) } else { 0.0 };
+        }
         let factor = Factor::of(gram, &errors)?.rounded();
-        Ok(Self { kernel, diagonal, covariance, weights: Array2::zeros((0, 0)), factor, precision: None })
+        Ok(Self { kernel, profiles, totals, covariance, weights: Array2::zeros((0, 0)), factor, precision: None })
     }
 
     /// `gram` is the kernel's matrix.
     pub(super) fn exact(
         kernel: Fitted,
         gram: Array2<f64>,
-        covariance: Covariance,
+        prior: (Covariance, Totals),
         responses: &Array2<f64>,
         monitor: &Monitor,
     ) -> Result<(Self, LeftOut)> {
-        let mut process = Self::factored(kernel, gram, covariance, covariance.noise)?;
+        let mut process = Self::factored(kernel, gram, prior, true)?;
         process.weights = process.factor.solve(responses.clone());
         let variances = Array1::from(process.factor.inverse_diagonal(monitor)?).recip();
         let means = (responses - &process.weights * &variances).reversed_axes();
@@ -109,7 +98,7 @@ impl Process {
     /// of a graph counts as its noise. `kernel` holds the landmarks, and `order` is all graphs in a random order.
     pub(super) fn through_landmarks(
         kernel: Fitted,
-        covariance: Covariance,
+        prior: (Covariance, Totals),
         (graphs, responses): (&[Graph], &Array2<f64>),
         order: &[usize],
         monitor: &Monitor,
@@ -119,12 +108,13 @@ impl Process {
         let _held = kernel.context().runtime.budget.hold(bytes as f64).map_err(|shortage| shortage.of_result())?;
         let share = |done: usize| (size / 2 + done) as f64 / (size / 2 + order.len()) as f64;
         let gram = kernel.with_monitor(monitor.part(0.0..share(0))).gram()?.values;
-        let mut process = Self::factored(kernel, gram, covariance, 0.0)?;
+        let mut process = Self::factored(kernel, gram, prior, false)?;
         let (mut precision, mut sums) = (Array2::eye(size), Array2::zeros((responses.nrows(), size)));
         let mut kept = Vec::new();
         for (first, batch) in (0..).step_by(BATCH).zip(order.chunks(BATCH)) {
             let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(first + batch.len())));
-            let rows = Rows::of(&kernel, &Vec::from_iter(batch.iter().map(|&graph| graphs[graph].clone())), 0)?;
+            let members: Vec<Graph> = batch.iter().map(|&graph| graphs[graph].clone()).collect();
+            let rows = process.rows(&members, kernel.cross(&members)?.values)?;
             if let Some(Refusal { index, mut error }) = rows.refused.first().cloned() {
                 error.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (batch[index], false));
                 return Err(error);
@@ -157,19 +147,34 @@ impl Process {
         Ok((process, LeftOut { graphs: order[..validated].to_vec(), posterior }))
     }
 
+    /// For new graphs whose cross matrix is given.
+    pub(super) fn rows(&self, graphs: &[Graph], mut cross: Array2<f64>) -> Result<Rows> {
+        let own = self.kernel.diagonal_of(graphs)?;
+        let (profiles, mut refused) = (self.totals.profiles(graphs, own.values), own.refused);
+        for (index, graph) in graphs.iter().enumerate().filter(|&(index, _)| profiles[index].totals[0].is_nan()) {
+            if let Err(place) = refused.binary_search_by_key(&index, |refusal| refusal.index) {
+                let graph = GraphId { index, name: graph.name.clone(), new: true };
+                let problem = "lacks labels or fields that the model's graphs have; give it in the same form".into();
+                refused.insert(place, Refusal { index, error: Error::UnsuitableGraph { graph, problem } });
+                cross.row_mut(index).fill(f64::NAN);
+            }
+        }
+        Ok(Rows { cross, profiles, refused })
+    }
+
     /// The means, the whitened covariances, and the variance that those leave unexplained, with the noise.
-    fn whitened(&self, Rows { mut cross, diagonal, .. }: Rows) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
+    fn whitened(&self, Rows { mut cross, profiles, .. }: Rows) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
         let (covariance, tolerance) = (&self.covariance, self.kernel.spec().tolerance);
-        apply(covariance, &mut cross, &diagonal, &self.diagonal);
+        apply(covariance, &mut cross, &profiles, &self.profiles);
         let mean = |(graph, output)| cross.row(graph).dot(&self.weights.row(output));
         let means = Array2::from_shape_fn((cross.nrows(), self.weights.nrows()), mean);
         self.factor.whiten(&mut cross);
-        let unexplained = |(own, explained): (Diagonal, f64)| {
-            let rest = covariance.between(own.value, own, own) - explained;
+        let unexplained = |(graph, explained): (&Profile, f64)| {
+            let rest = covariance.between(graph.own, graph, graph) - explained;
             // Not `max`, which would hide the NaN of a refused graph.
-            (if rest < 0.0 { 0.0 } else { rest }) + covariance.noise + covariance.error(own, tolerance)
+            (if rest < 0.0 { 0.0 } else { rest }) + covariance.noise_of(graph) + covariance.error(graph, tolerance)
         };
-        let variances = diagonal.into_iter().map(Diagonal::of).zip(squared_lengths(&cross)).map(unexplained).collect();
+        let variances = profiles.iter().zip(squared_lengths(&cross)).map(unexplained).collect();
         (means, cross, variances)
     }
 

@@ -11,20 +11,36 @@ use crate::{
     OptionName, ParameterKind, Result, Series, label_code,
 };
 
+/// The fields of molecules that are compared.
+const ATOM_FIELDS: [&str; 6] = ["element", "hydrogens", "charge", "rings", "hybridization", "partial_charge"];
+const BOND_FIELDS: [&str; 2] = ["order", "in_ring"];
 /// A field with more columns gets one factor for all of them.
 const MOST_COLUMNS: usize = 64;
 /// The commonest labels get a start weight each, and all others share one.
 const WEIGHTED_LABELS: usize = 8;
 /// A table of start weights spells these out, and any other element by its code.
 const ELEMENTS: [&str; 14] = ["C", "N", "O", "S", "F", "Cl", "Br", "I", "P", "B", "Si", "Se", "Na", "H"];
-/// λ starts at this share of its limit.
-const LAMBDA_START: f64 = 0.5;
+/// The longest walks that are counted. A finite sum converges for any graph that may come, and takes three products.
+const MAX_LENGTH: usize = 6;
+/// λ times the spectral radius, where tuning starts.
+const FIRST_LAMBDA_RHO: f64 = 0.5;
+/// Its limit for a series that can diverge. Past it, a pair takes many more steps.
+const LARGEST_LAMBDA_RHO: f64 = 0.9;
+/// Where no λ diverges, the radius of so many graphs is enough to say where to start.
+const RADIUS_SAMPLE: usize = 16;
 
 /// A kernel to start from.
 pub(super) struct Recipe {
     pub spec: KernelSpec,
-    /// The largest λ to try, unless λ was given.
-    pub lambda_limit: Option<f64>,
+    pub lambda: Decay,
+}
+
+/// What tuning may do with λ.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decay {
+    Given,
+    Below(f64),
+    Free,
 }
 
 impl Recipe {
@@ -43,32 +59,41 @@ impl Recipe {
             options.edge_kernel = options.edge_kernel.or_else(|| expression(Owner::Edge, graphs));
         }
         if options.marginalized.is_none() {
-            // In this form W is symmetric and its radius at most 1, for any graph that may come.
-            options.matrix.get_or_insert(Matrix::Normalized);
+            if options.series.is_none() && options.coefficients.is_none() && !options.is_cartesian() {
+                options.max_length.get_or_insert(options.min_length.unwrap_or(0) + knob("LEN", MAX_LENGTH as f64) as usize);
+            }
+            // Without normalising, the walks through vertices of high degree would outweigh all others.
+            options.matrix.get_or_insert(if has_molecules(graphs) { Matrix::Adjacency } else { Matrix::Normalized });
+            // With equal ends W is then symmetric, and one solve gives every derivative.
             options.matching = options.matching.or((!options.is_cartesian()).then_some(Matching::PerVisit));
             options.start = options.start.or(options.stop.clone()).or_else(|| start_weights(graphs));
             options.stop = options.stop.or(options.start.clone());
         }
-        let tunes_lambda = options.lambdas.is_none() && options.marginalized.is_none();
-        let lambda_limit = tunes_lambda.then(|| lambda_limit(given, &options, graphs)).transpose()?;
-        options.lambdas = options.lambdas.or(lambda_limit.map(|limit| vec![round_down(knob("L0", LAMBDA_START) * limit, 2)]));
+        let mut lambda = Decay::Given;
+        if options.lambdas.is_none() && options.marginalized.is_none() {
+            let is_finite = options.max_length.is_some() || options.coefficients.is_some();
+            let can_diverge = !is_finite && options.series != Some(Series::Exponential);
+            let step = if can_diverge { 1 } else { graphs.len().div_ceil(RADIUS_SAMPLE) };
+            let radius = largest_radius(given, &options, &Vec::from_iter(graphs.iter().step_by(step).cloned()));
+            // Fitting all graphs names the one at fault by its true place.
+            let radius = radius.or_else(|error| if step > 1 && error != Error::Cancelled { Ok(1.0) } else { Err(error) })?;
+            options.lambdas = Some(vec![round_down(knob("L0", FIRST_LAMBDA_RHO) / radius, 2)]);
+            lambda = if can_diverge { Decay::Below(LARGEST_LAMBDA_RHO / radius) } else { Decay::Free };
+        }
         let fitted = KernelBuilder { options, ..given.clone() }.build()?.fit(graphs)?;
-        Ok(Self { spec: fitted.spec().clone(), lambda_limit })
+        Ok(Self { spec: fitted.spec().clone(), lambda })
     }
 }
 
-/// A λ at which the series converges quickly, wherever tuning takes the other numbers.
-fn lambda_limit(given: &KernelBuilder, options: &Options, graphs: &[Graph]) -> Result<f64> {
-    let converges_anyway = options.series == Some(Series::Exponential) || options.max_length.is_some();
-    // Past this λρ the series takes many more steps, for walks that are longer than most molecules.
-    let lambda_rho = if converges_anyway { 8.0 } else { knob("LMAX", 0.9) };
-    let leaves = options.vertex_kernel.iter().chain(&options.edge_kernel).flat_map(Expression::factors);
+/// The spectral radius where tuning has made all vertices and edges as alike as it can.
+fn largest_radius(given: &KernelBuilder, options: &Options, graphs: &[Graph]) -> Result<f64> {
+    let mut options = Options { lambdas: Some(vec![1.0]), ..options.clone() };
     let is_at_most_1 = |factor: &Expression| matches!(factor, Expression::Delta { .. } | Expression::Rbf { .. });
-    let is_stochastic = matches!(options.matrix, Some(Matrix::Normalized | Matrix::Transition));
-    if is_stochastic && leaves.into_iter().all(is_at_most_1) && options.shape.is_none() && !options.is_cartesian() {
-        return Ok(lambda_rho);
+    // Such a kernel is at most the plain one, whose radius takes no pairs.
+    for kernel in [&mut options.vertex_kernel, &mut options.edge_kernel] {
+        kernel.take_if(|kernel| kernel.factors().into_iter().all(is_at_most_1));
     }
-    let spec = KernelSpec::resolve(&Options { lambdas: Some(vec![1.0]), ..options.clone() }, false);
+    let spec = KernelSpec::resolve(&options, false);
     let most_alike = spec.parameters().into_iter().map(|parameter| match parameter.kind {
         ParameterKind::Mismatch => 1.0,
         ParameterKind::Gamma => 1e-30 * parameter.value,
@@ -76,7 +101,13 @@ fn lambda_limit(given: &KernelBuilder, options: &Options, graphs: &[Graph]) -> R
         _ => parameter.value,
     });
     let kernel = given.clone().spec(&spec.with_parameters(&most_alike.collect::<Vec<_>>())?).build()?;
-    Ok(lambda_rho / kernel.spectral_radius(graphs)?.map_or(1.0, |largest| largest.radius))
+    Ok(kernel.spectral_radius(graphs)?.map_or(1.0, |largest| largest.radius))
+}
+
+/// Whether the graphs have the fields that the readers give molecules.
+pub(super) fn has_molecules(graphs: &[Graph]) -> bool {
+    let has_them = |graph: &Graph| ATOM_FIELDS.iter().all(|&name| graph.fields.contains_key(name));
+    graphs.iter().find(|graph| graph.vertex_count() > 0).is_some_and(has_them)
 }
 
 /// A field in each graph that has vertices or edges, unless any of them lacks it.
@@ -94,17 +125,22 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
         Owner::Vertex => first.fields().map(|(name, _)| name).collect(),
         Owner::Edge => first.edge_field_names().collect(),
     };
-    // A molecule has its labels as named fields too.
-    let is_molecule = names.contains(&"hybridization") || names.contains(&"conjugated");
-    names.extend((!is_molecule).then_some("label").into_iter().chain(["attributes"]));
+    let is_molecule = has_molecules(graphs);
+    if is_molecule {
+        // Each factor costs time, and the others say little that these do not.
+        names.retain(|name| ATOM_FIELDS.contains(name) || BOND_FIELDS.contains(name));
+    } else {
+        names.extend(["label", "attributes"]);
+    }
     let of_field = |name: &&str| views(owner, graphs, name).map(|views| factors(name, &views));
     let mut all: Vec<Expression> = names.iter().filter_map(of_field).flatten().collect();
     if owner == Owner::Vertex {
-        let structural = ["degree", "wl1", "wl2", "wl3"].into_iter().filter(|name| !names.contains(name));
-        all.extend(structural.map(|name| Expression::soft_delta(name, knob("HS", 0.9))));
+        let structural = if is_molecule { &["degree"][..] } else { &["degree", "wl1", "wl2", "wl3"] };
+        let structural = structural.iter().filter(|name| !names.contains(name));
+        all.extend(structural.map(|&name| Expression::soft_delta(name, knob("HF", 0.85))));
         // Degrees that range widely are seldom equal, and often close.
         let degrees = views(owner, graphs, "degree").filter(|_| !is_molecule && !names.contains(&"degree"));
-        all.extend(degrees.and_then(|views| gaussian("degree".into(), variance(&views, 0))));
+        all.extend(degrees.and_then(|views| gaussian("degree".into(), variance(&views, 0) / knob("GD", 0.2))));
     }
     all.into_iter().reduce(|product, factor| product * factor)
 }
@@ -112,7 +148,7 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
 fn factors(name: &str, views: &[(FieldView<'_>, usize)]) -> Vec<Expression> {
     let (whole, width) = (FieldName::from(name), views[0].0.width());
     let column = |column: usize| if width == 1 { whole.clone() } else { whole.clone().column(column) };
-    let mismatch = if ["element", "label"].contains(&name) { knob("HL", 0.5) } else { knob("HF", 0.8) };
+    let mismatch = if ["element", "label"].contains(&name) { knob("HL", 0.5) } else { knob("HF", 0.85) };
     let is_real = views.iter().any(|(view, _)| matches!(view, FieldView::Reals(_)));
     match (is_real, width <= MOST_COLUMNS) {
         (false, true) => (0..width).map(|at| Expression::soft_delta(column(at), mismatch)).collect(),
@@ -124,7 +160,7 @@ fn factors(name: &str, views: &[(FieldView<'_>, usize)]) -> Vec<Expression> {
 
 /// Dividing γ by the variance standardises the field, and leaves a kernel that reads the graphs as they are.
 fn gaussian(field: FieldName, variance: f64) -> Option<Expression> {
-    (1e-50..1e100).contains(&variance).then(|| Expression::rbf(field, round_down(knob("G0", 0.3) / variance, 2)))
+    (1e-50..1e100).contains(&variance).then(|| Expression::rbf(field, round_down(knob("G0", 1.0) / variance, 2)))
 }
 
 fn variance(views: &[(FieldView<'_>, usize)], column: usize) -> f64 {
@@ -133,22 +169,24 @@ fn variance(views: &[(FieldView<'_>, usize)], column: usize) -> f64 {
     if values.is_empty() { 0.0 } else { values.var(0.0) }
 }
 
-/// A table by element or label, with every weight 1.
-fn start_weights(graphs: &[Graph]) -> Option<EndWeights> {
-    let has_labels = |views: &Vec<(FieldView<'_>, usize)>| {
-        views.iter().all(|(view, _)| matches!(view, FieldView::Labels(_)) && view.width() == 1)
-    };
-    let found = |name| Some((name, views(Owner::Vertex, graphs, name).filter(has_labels)?));
-    let (name, views) = ["element", "label"].into_iter().find_map(found)?;
+/// The commonest values of a vertex field that has one label for each vertex, and more than one in all.
+pub(super) fn commonest_labels(graphs: &[Graph], name: &str) -> Vec<i64> {
+    let is_label = |(view, _): &(FieldView<'_>, usize)| matches!(view, FieldView::Labels(_)) && view.width() == 1;
     let mut counts = BTreeMap::new();
-    for (view, count) in &views {
-        (0..*count).for_each(|row| *counts.entry(view.label(row, 0)).or_insert(0_usize) += 1);
+    for (view, count) in views(Owner::Vertex, graphs, name).into_iter().filter(|all| all.iter().all(is_label)).flatten() {
+        (0..count).for_each(|row| *counts.entry(view.label(row, 0)).or_insert(0_usize) += 1);
     }
     let mut labels = Vec::from_iter(counts);
     labels.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    labels.iter().filter(|_| labels.len() > 1).take(WEIGHTED_LABELS).map(|&(label, _)| label).collect()
+}
+
+/// A table by element or label, with every weight 1.
+fn start_weights(graphs: &[Graph]) -> Option<EndWeights> {
+    let found = ["element", "label"].into_iter().map(|name| (name, commonest_labels(graphs, name)));
+    let (name, labels) = found.into_iter().find(|(_, labels)| !labels.is_empty())?;
     let spelled = |code: i64| {
         ELEMENTS.into_iter().find(|symbol| label_code(symbol) == code).map_or_else(|| code.to_string(), String::from)
     };
-    let entries = labels.iter().take(WEIGHTED_LABELS).map(|&(code, _)| (spelled(code), 1.0));
-    (labels.len() > 1).then(|| EndWeights::table(name, entries, Some(1.0)))
+    Some(EndWeights::table(name, labels.into_iter().map(|code| (spelled(code), 1.0)), Some(1.0)))
 }

@@ -1,6 +1,6 @@
 //! Targets as the Gaussian process sees them: one output for a number, and one for each class.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, Axis};
 
 use crate::evaluate::Targets;
 
@@ -11,6 +11,13 @@ pub(crate) struct Scaling {
     /// The targets' mean, or each class's share of the graphs.
     pub means: Vec<f64>,
     pub deviation: f64,
+}
+
+impl Scaling {
+    /// For classes. One that no training graph has stays just possible.
+    pub(super) fn log_shares(&self) -> Array1<f64> {
+        self.means.iter().map(|share| share.max(1e-9).ln()).collect()
+    }
 }
 
 /// The standardised outputs, a row for each and a column for each graph. A class's output says which graphs have it.

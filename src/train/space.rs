@@ -4,6 +4,7 @@ use ndarray::{Array1, Array2};
 
 use super::covariance::Covariance;
 use super::knob;
+use super::recipe::Decay;
 use crate::message::{OptionName, message};
 use crate::{Error, Parameter, ParameterKind, Result};
 
@@ -69,12 +70,12 @@ impl Fixed<'_> {
 }
 
 impl Space {
-    /// `lambda_limit` is the largest λ to try, if λ is tuned. With `tied_ends`, the stop weights are the start weights.
+    /// With `tied_ends`, the stop weights are the start weights.
     pub fn new(
         covariance: Covariance,
         parameters: &[Parameter],
         fixed: &Fixed<'_>,
-        lambda_limit: Option<f64>,
+        lambda: Decay,
         tied_ends: bool,
     ) -> Self {
         let mut space = Self { numbers: Vec::new(), dimensions: 0, covariance_dimensions: 0 };
@@ -92,10 +93,12 @@ impl Space {
             match (kind, *value) {
                 _ if let Some(twin) = twin => space.numbers.push(space.numbers[Covariance::NAMES.len() + twin].clone()),
                 _ if fixed.find(name).is_some() => space.keep(*value),
-                (ParameterKind::Lambda | ParameterKind::StopProbability, value) if lambda_limit.is_none() => {
+                (ParameterKind::Lambda | ParameterKind::StopProbability, value) if lambda == Decay::Given => {
                     space.keep(value);
                 }
-                (ParameterKind::Lambda, value) => space.add(value, lambda_limit, knob("PL", 1.0)),
+                (ParameterKind::Lambda, value) => {
+                    space.add(value, if let Decay::Below(limit) = lambda { Some(limit) } else { None }, knob("PL", 1.0));
+                }
                 (ParameterKind::StopProbability | ParameterKind::Mismatch, value) => {
                     space.add(value, Some(1.0), knob("PM", 1.5));
                 }

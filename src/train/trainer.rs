@@ -15,6 +15,7 @@ use super::process::Process;
 use super::recipe::Recipe;
 use super::responses;
 use super::space::{Fixed, Space};
+use super::totals::Totals;
 use super::tuning::{tune, tune_covariance};
 use super::validation::Validation;
 use crate::error::round_down;
@@ -24,11 +25,11 @@ use crate::{Error, Graph, Kernel, KernelBuilder, KernelSpec, Monitor, OptionName
 /// Up to so many graphs the process is exact. Its matrix then takes 800 MB.
 const MOST_EXACT: usize = 10_000;
 const LANDMARKS: usize = 3000;
-/// The pairs of vertices that one step of tuning may compare, unless the final matrix costs over 32 times as much.
-const TUNING_WORK: f64 = 2e8;
-const TUNING_SHARE: f64 = 1.0 / 32.0;
+/// The pairs of vertices that one step of tuning may compare, unless the final matrix costs over 100 times as much.
+const TUNING_WORK: f64 = 4e7;
+const TUNING_SHARE: f64 = 0.01;
 /// The covariance is tuned once more on the final matrix, in so many blocks of at most this size.
-const FINAL_BLOCKS: (usize, usize) = (4, 768);
+const FINAL_BLOCKS: (usize, usize) = (4, 512);
 
 /// How a model is trained. The default needs nothing but the graphs.
 #[derive(Clone, Debug, Default)]
@@ -93,7 +94,7 @@ impl Trainer {
     fn run(&self, builder: &KernelBuilder, graphs: &[Graph], targets: &Targets) -> Result<Predictor> {
         let began = std::time::Instant::now();
         let trace = |what: &str| if knob("TRACE", 0.0) > 0.0 { eprintln!("{what} {:.2?}", began.elapsed()) };
-        let (Recipe { spec, lambda_limit }, fixed) = (Recipe::new(builder, graphs)?, Fixed(&self.fixed));
+        let (Recipe { spec, lambda }, fixed) = (Recipe::new(builder, graphs)?, Fixed(&self.fixed));
         fixed.check(&spec.parameters())?;
         let spec = spec.with_parameters(&fixed.applied(&spec.parameters()))?;
         let landmarks = self.landmarks.or((graphs.len() > MOST_EXACT).then_some(LANDMARKS));
@@ -101,7 +102,7 @@ impl Trainer {
         // A model that cannot be held is refused before it is tuned.
         drop(builder.runtime.budget.hold(8.0 * (kept as f64).powi(2)).map_err(|shortage| shortage.of_result())?);
         let ((responses, scaling), mut rng) = (responses::standardised(targets), Rng::with_seed(self.seed));
-        let fingerprints = Fingerprints::of(graphs);
+        let (fingerprints, totals) = (Fingerprints::of(graphs), Totals::choose(graphs));
         let sample = self.sample_of(graphs, kept, &fingerprints, &mut rng);
         let tuned_on = sample.iter().map(Vec::len).sum();
         trace("sample");
@@ -109,10 +110,10 @@ impl Trainer {
         // A step with derivatives costs about three matrices, and about six are taken.
         let tuning_work = 9.0 * sample.iter().map(|block| block.len().pow(2) as f64).sum::<f64>();
         let share = tuning_work / (tuning_work + kept as f64 * (graphs.len() as f64 - kept as f64 / 2.0));
-        let (monitor, tuning) = (&builder.runtime.monitor, Tuning { builder, spec: &spec, graphs, sample, responses: &responses });
+        let (monitor, tuning) = (&builder.runtime.monitor, Tuning { builder, spec: &spec, graphs, sample, totals: &totals, responses: &responses });
         let first = tuning.blocks(&fixed.applied(&spec.parameters()), &monitor.part(0.0..0.0))?;
         trace("first");
-        let space = Space::new(first_covariance(&first), &spec.parameters(), &fixed, lambda_limit, spec.start == spec.stop);
+        let space = Space::new(first_covariance(&first), &spec.parameters(), &fixed, lambda, spec.start == spec.stop);
         let at = tune(&space, first, &monitor.part(0.0..share), |values, monitor| tuning.blocks(values, monitor))?;
         trace("tuned");
 
@@ -128,17 +129,18 @@ impl Trainer {
             let block = |members: &Vec<usize>| Block {
                 gram: Array2::from_shape_fn((members.len(), members.len()), |(i, j)| gram[(members[i], members[j])]),
                 derivatives: Array3::zeros((0, 0, 0)),
+                profiles: totals.profiles(members.iter().map(|&graph| &graphs[graph]), members.iter().map(|&graph| gram[(graph, graph)])),
                 responses: responses::of_graphs(&responses, members),
                 tolerance: spec.tolerance,
             };
             let at = tune_covariance(&space, &Vec::from_iter(blocks.iter().take(FINAL_BLOCKS.0).map(block)), at, monitor)?;
             trace("retuned");
-            (order, Process::exact(fitted, gram, space.covariance(&at), &responses, monitor)?)
+            (order, Process::exact(fitted, gram, (space.covariance(&at), totals), &responses, monitor)?)
         } else {
             rng.shuffle(&mut order);
             let members = choose_landmarks(targets, &order, kept, &mut rng);
             let fitted = kernel.fit_iter(members.iter().map(|&graph| &graphs[graph]))?;
-            (members, Process::through_landmarks(fitted, space.covariance(&at), (graphs, &responses), &order, &rest)?)
+            (members, Process::through_landmarks(fitted, (space.covariance(&at), totals), (graphs, &responses), &order, &rest)?)
         };
         trace("process");
         if knob("TRACE", 0.0) > 0.0 && targets.class_count() == 0 {
@@ -150,8 +152,7 @@ impl Trainer {
         Ok(Predictor {
             kernel: process.kernel.clone(),
             process: process.into(),
-            classes: targets.names.clone().map(Into::into),
-            targets: members.iter().map(|&graph| targets.values[graph]).collect(),
+            targets: targets.select(&members).into(),
             validation: Validation::of(targets, &left_out.graphs, &found, tuned_on),
             scaling,
             calibration,
@@ -186,6 +187,7 @@ struct Tuning<'a> {
     spec: &'a KernelSpec,
     graphs: &'a [Graph],
     sample: Vec<Vec<usize>>,
+    totals: &'a Totals,
     responses: &'a Array2<f64>,
 }
 
@@ -197,13 +199,15 @@ impl Tuning<'_> {
         // A wrong value here could only cost a worse choice. The final matrix is verified.
         let kernel = builder.verify(Verify::Off).monitor(monitor.clone()).build()?;
         let block = |members: &Vec<usize>| {
-            let found = kernel.fit_iter(members.iter().map(|&graph| &self.graphs[graph])).and_then(|fitted| fitted.gradient());
+            let graphs = || members.iter().map(|&graph| &self.graphs[graph]);
+            let found = kernel.fit_iter(graphs()).and_then(|fitted| fitted.gradient());
             let found = found.map_err(|mut error| {
                 error.graph_mut().into_iter().for_each(|graph| graph.index = members[graph.index]);
                 error
             })?;
             let responses = responses::of_graphs(self.responses, members);
-            Ok(Block { gram: found.values, derivatives: found.derivatives, responses, tolerance })
+            let profiles = self.totals.profiles(graphs(), found.values.diag().iter().copied());
+            Ok(Block { gram: found.values, derivatives: found.derivatives, profiles, responses, tolerance })
         };
         self.sample.par_iter().with_max_len(1).map(block).collect()
     }
@@ -213,7 +217,7 @@ impl Tuning<'_> {
 fn first_covariance(blocks: &[Block]) -> Covariance {
     let own = Array1::from_iter(blocks.iter().flat_map(|block| block.gram.diag().to_vec()));
     let scale = own.mean().filter(|&mean| mean > 0.0).unwrap_or(1.0);
-    Covariance::of([0.3 / scale, 1.0, 1.0 / scale, 1.0, 0.5, 0.05])
+    Covariance::of([0.3 / scale, 1.0, 1.0 / scale, 0.5, 0.3, 0.3, 0.5, 0.02, 0.02 / scale])
 }
 
 /// At random, with as many from each class as it can give, so that a rare class is not lost.

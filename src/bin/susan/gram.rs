@@ -4,7 +4,7 @@ use std::ops::Bound;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use susan_kernel::formats::{Headings, Model, OutputFormat, Streamed};
+use susan_kernel::formats::{Headings, Model, Output, OutputFormat, Streamed};
 use susan_kernel::ndarray::{Array3, Axis};
 use susan_kernel::{Fitted, Graph, Kernel, Report, Tiles};
 
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Draw the matrix, sorted by class, as .svg or .png; --output may then be left out
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Write only each row's K nearest columns, as a .csv table with their names; the matrix is never held
+    #[arg(long, value_name = "K", requires = "output", conflicts_with_all = ["plot", "tile_side", "explain"])]
+    top: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     job: job::Arguments,
     #[command(flatten)]
@@ -76,13 +79,16 @@ pub struct Written {
     pub lines: Vec<String>,
 }
 
-pub fn run(&Arguments { rows, columns, tile_side, ref plot, ref job, ref explain }: &Arguments) -> Result<(), Failure> {
+pub fn run(&Arguments { rows, columns, tile_side, top, ref plot, ref job, ref explain }: &Arguments) -> Result<(), Failure> {
     let canvas = plot.as_deref().map(Canvas::new).transpose()?;
     let (mut job, output) = Job::open(job, plot.as_ref().or(explain.gradient.as_ref()))?;
     let explanation = explain.open(output.as_ref())?;
     let streams = output.as_ref().is_some_and(|output| output.format() == OutputFormat::Npy);
     if tile_side.is_some() && !streams {
         return Err("--tile-side: only a .npy output is written in tiles".into());
+    }
+    if top.is_some() && output.as_ref().is_some_and(|output| output.format() != OutputFormat::Csv) {
+        return Err("--top gives a table with the graphs' names; name the output .csv".into());
     }
     if job.saves_model() && !job.fitted_set().unreadable.is_empty() {
         return Err("--save-model: a model cannot hold the fitted set's unreadable graphs; mend or remove them".into());
@@ -120,6 +126,7 @@ pub fn run(&Arguments { rows, columns, tile_side, ref plot, ref job, ref explain
     };
     let Written { shape, report, json, lines } = match explanation {
         Some(explanation) => explanation.write(&block, &tiles, output)?,
+        None if let Some(count) = top => write_nearest(&block, tiles, count.get(), output)?,
         None if streams && tiles.count() > 1 => {
             let streamed = output.stream(&tiles, [&block.blank[0], &block.blank[1]])?;
             note_earlier_runs(&mut job, &streamed, tiles.count());
@@ -134,6 +141,22 @@ pub fn run(&Arguments { rows, columns, tile_side, ref plot, ref job, ref explain
     };
     plot.map(Plot::write).transpose()?;
     job.finish(Model::Kernel(fitted), &shape, &report, (json, lines))
+}
+
+fn write_nearest(block: &Block<'_>, tiles: Tiles<'_>, count: usize, output: Output) -> Result<Written, Failure> {
+    let mut found = tiles.nearest(count, &block.blank[1])?;
+    block.blank[0].iter().for_each(|&row| found.rows[row].clear());
+    let rows = found.rows.iter().enumerate().flat_map(|(row, nearest)| {
+        nearest.iter().zip(1_usize..).map(move |(near, rank)| {
+            let names = [&block.row_names[row], &block.column_names[near.column]];
+            let cells: [&dyn ToString; 7] = [names[0], &rank, names[1], &near.value, &near.distance, &row, &near.column];
+            cells.map(ToString::to_string)
+        })
+    });
+    let headings = ["graph", "rank", "neighbour", "value", "distance", "row", "column"].map(String::from);
+    output.write_table([headings].into_iter().chain(rows))?;
+    let shape = vec![found.rows.len(), found.rows.iter().map(Vec::len).max().unwrap_or(0)];
+    Ok(Written { shape, report: found.report, json: json!({}), lines: Vec::new() })
 }
 
 fn note_earlier_runs(job: &mut Job<'_>, streamed: &Streamed, tiles: usize) {

@@ -17,19 +17,33 @@ pub struct Labelled {
     /// The readable graphs that have a target.
     pub graphs: Vec<Graph>,
     pub targets: Targets,
+    /// Where each of them stands among all.
+    pub places: Vec<usize>,
     pub without_target: usize,
 }
 
+/// What a set is read for.
+#[derive(Clone, Copy)]
+pub enum Use<'a> {
+    /// Molecules get their fields, from SDF too.
+    Training,
+    /// The graphs are those of `susan gram`. A column may be taken for splitting them.
+    Evaluation { taken: Option<&'a String> },
+}
+
 impl Labelled {
-    /// Molecules get their fields, and a graph without a target is left out. Passes on the notes.
-    pub fn read(path: &Path, mut options: ReadOptions, task: Option<Task>) -> Result<Self, Failure> {
+    /// A graph without a target is left out. Passes on the notes.
+    pub fn read(path: &Path, mut options: ReadOptions, task: Option<Task>, used: Use<'_>) -> Result<Self, Failure> {
         options.keep_missing_targets = true;
         let mut data = formats::read(path, &options)?;
-        if data.reading.as_ref().is_some_and(|reading| reading.is_sdf()) {
-            if let (None, [only]) = (&data.targets, &data.graph_fields[..]) {
-                options.class_field = Some(only.clone());
-            }
-            options.perceive = true;
+        let (first, is_sdf) = (options.clone(), data.reading.as_ref().is_some_and(|reading| reading.is_sdf()));
+        let taken = if let Use::Evaluation { taken } = used { taken } else { None };
+        let free: Vec<&String> = data.graph_fields.iter().filter(|&name| Some(name) != taken).collect();
+        if let (None, &[only]) = (&data.targets, &free[..]) && (is_sdf || taken.is_some()) {
+            options.class_field = Some(only.clone());
+        }
+        options.perceive |= is_sdf && matches!(used, Use::Training);
+        if options != first {
             data = formats::read(path, &options)?;
         }
         let texts = targets_of(path, &data)?;
@@ -40,12 +54,11 @@ impl Labelled {
             places.iter().map(|&place| (data.graphs[place].clone(), texts[place].clone())).unzip();
         let source = options.class_table.as_deref().unwrap_or(path).display();
         let targets = Targets::parse(&graphs, &texts, task).map_err(|mut error| {
-            let mut line = None;
+            let mut line = String::new();
             if let EvaluationError::InvalidTarget { graph, .. } = &mut error {
                 graph.index = places[graph.index];
-                line = data.lines.as_ref().filter(|_| options.class_table.is_none()).map(|lines| lines[graph.index]);
+                line.extend(options.class_table.is_none().then(|| line_of(&data, graph.index)));
             }
-            let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
             format!("{source}{line}: {}", flags::spelled(&error.message()))
         })?;
 
@@ -60,12 +73,21 @@ impl Labelled {
         let notes = reasons.chain(left_out(data.unreadable.len(), "which cannot be read"));
         data.notes.extend(Vec::from_iter(notes.chain(left_out(without_target, "which have no target"))));
         data.notes.iter().for_each(terminal::note);
-        Ok(Self { data, graphs, targets, without_target })
+        Ok(Self { data, graphs, targets, places, without_target })
+    }
+
+    /// For a message that has named the file.
+    pub fn line_of(&self, place: usize) -> String {
+        line_of(&self.data, place)
     }
 }
 
+fn line_of(data: &Dataset, place: usize) -> String {
+    data.lines.as_ref().map(|lines| format!(", line {}", lines[place])).unwrap_or_default()
+}
+
 /// The targets as the file spells them.
-pub fn targets_of<'a>(path: &Path, data: &'a Dataset) -> Result<&'a [String], Failure> {
+fn targets_of<'a>(path: &Path, data: &'a Dataset) -> Result<&'a [String], Failure> {
     data.targets.as_deref().ok_or_else(|| {
         let names: Vec<String> = data.graph_fields.iter().take(NAMED).map(|name| format!("{name:?}")).collect();
         let among = if names.is_empty() { String::new() } else { format!(", as one of {}", names.join(", ")) };

@@ -89,13 +89,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     explanations.iter_mut().for_each(|all| skipped.keys().for_each(|&graph| all[graph] = None));
     bar.finish_and_clear();
 
-    let similar = if explanations.is_some() { arguments.similar.min(predictor.targets().len()) } else { 0 };
+    let similar = if explanations.is_some() { arguments.similar.min(predictor.kernel().graph_count()) } else { 0 };
     let (headings, trained) = (headings(predictor, similar), job::names(predictor.kernel().graphs(), ..));
     let row = |graph: usize| {
         let mut cells = vec![names[graph].clone()];
         cells.extend((!skipped.contains_key(&graph)).then(|| predicted(predictor, &found, graph)).into_iter().flatten());
         for other in explanations.iter().flat_map(|all| &all[graph]).flat_map(|explanation| &explanation.neighbours) {
-            let target = value(predictor, predictor.targets()[other.index]);
+            let target = predictor.targets().spelled(predictor.targets().values()[other.index]);
             cells.extend([trained[other.index].clone(), other.similarity.to_string(), target]);
         }
         cells.resize(headings.len(), String::new());
@@ -130,14 +130,9 @@ fn headings(predictor: &Predictor, similar: usize) -> Vec<String> {
     first.into_iter().chain(probabilities).chain(["deviation".into()]).chain(neighbours).collect()
 }
 
-/// A number, or the name of a class.
-fn value(predictor: &Predictor, value: f64) -> String {
-    predictor.classes().map_or_else(|| value.to_string(), |classes| classes[value as usize].clone())
-}
-
 fn predicted(predictor: &Predictor, found: &Predictions, graph: usize) -> Vec<String> {
     let numbers = found.probabilities.row(graph).into_iter().chain([&found.deviations[graph]]);
-    [value(predictor, found.values[graph])].into_iter().chain(numbers.map(f64::to_string)).collect()
+    [predictor.targets().spelled(found.values[graph])].into_iter().chain(numbers.map(f64::to_string)).collect()
 }
 
 /// A graph's rows add up to its prediction.

@@ -31,12 +31,14 @@ impl Given {
         let spell = |option: &clap::Arg| {
             let values: Vec<_> =
                 matches.get_raw(option.get_id().as_str())?.map(|value| value.to_string_lossy()).collect();
-            Some(Self {
-                name: option.get_long()?.into(),
-                value: option.get_action().takes_values().then(|| values.join(",")),
+            let name = option.get_long()?;
+            Some(match (option.get_action().takes_values(), option.get_value_delimiter()) {
+                (false, _) => vec![Self::switch(name)],
+                (true, Some(_)) => vec![Self::new(name, values.join(","))],
+                (true, None) => values.iter().map(|value| Self::new(name, value)).collect(),
             })
         };
-        given.filter_map(spell).collect()
+        given.filter_map(spell).flatten().collect()
     }
 
     pub fn words(&self) -> Vec<String> {
@@ -47,10 +49,14 @@ impl Given {
     }
 }
 
-/// The command for a Gram matrix, as a POSIX shell takes it.
 pub fn gram_command(data: &Path, options: impl IntoIterator<Item = Given>) -> Result<String, shlex::QuoteError> {
+    command("gram", data, options, "gram.npy")
+}
+
+/// A whole command, as a POSIX shell takes it.
+pub fn command(name: &str, data: &Path, options: impl IntoIterator<Item = Given>, output: &str) -> Result<String, shlex::QuoteError> {
     let data = data.display().to_string();
-    let start = ["susan".into(), "gram".into(), if data.starts_with('-') { format!("./{data}") } else { data }];
+    let start = ["susan".into(), name.into(), if data.starts_with('-') { format!("./{data}") } else { data }];
     let words = start.into_iter().chain(options.into_iter().flat_map(|option| option.words()));
-    shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str).chain(["-o", "gram.npy"]))
+    shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str).chain(["-o", output]))
 }

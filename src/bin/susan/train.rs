@@ -11,15 +11,16 @@ use susan_kernel::train::{Covariance, Predictor, Trainer};
 use susan_kernel::{Attribute, EdgeWeight, KernelBuilder, KernelSpec};
 
 use crate::job::OnRefusal;
-use crate::labelled::Labelled;
+use crate::labelled::{Labelled, Use};
 use crate::spelling::{Given, gram_command};
 use crate::{Failure, flags, input, kernel, terminal};
 
 #[derive(clap::Args)]
 #[command(
     mut_arg("attribute", |option| option.help("An integer by which vertices are compared [default: none]")),
-    mut_arg("matrix", |option| option.help("The matrix that stands for a graph [default: normalized]")),
+    mut_arg("matrix", |option| option.help("The matrix that stands for a graph [default: adjacency for molecules, otherwise normalized]")),
     mut_arg("matching", |option| option.help("How often a visited pair's similarity weighs a walk [default: per-visit]")),
+    mut_arg("max_length", |option| option.help("Count only walks of at most this length [default: 6, unless --series is given]")),
     mut_arg("lambda", |option| option.value_name("X").help("The decay λ [default: tuned]")),
     mut_arg("start", |option| option.help(
         "Start weights: ones, uniform, field(FIELD) or table(FIELD, VALUE: X, …, *: X) [default: a table by label]"
@@ -54,6 +55,7 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
+#[group(id = "tuning")]
 pub struct ModelArguments {
     /// Keep a parameter from being tuned, as in 'vertex delta(element)=0.3' or noise=0.1; `kernel` stands for all
     /// numbers of the walk kernel. May be repeated
@@ -88,7 +90,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches) -> Result<(), Failure> {
     let destination = terminal::destination(&arguments.output)?;
     let mut options = arguments.input.options().with_fields_of(&builder);
     options.skip_unreadable = arguments.on_refusal == OnRefusal::Skip;
-    let set = Labelled::read(&arguments.data, options, arguments.task)?;
+    let set = Labelled::read(&arguments.data, options, arguments.task, Use::Training)?;
     terminal::protect(&[&arguments.output], &set.data.files)?;
 
     let (bar, monitor) = terminal::progress("{percent}%");
@@ -110,7 +112,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches) -> Result<(), Failure> {
         "classes": predictor.classes(),
         "without_target": set.without_target,
         "unreadable": set.data.unreadable.len(),
-        "kept": predictor.targets().len(),
+        "kept": predictor.kernel().graph_count(),
         "validation": predictor.validation(),
         "parameters": predictor.kernel().parameters(),
         "covariance": predictor.covariance(),
@@ -122,7 +124,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches) -> Result<(), Failure> {
 }
 
 fn summary(predictor: &Predictor) -> String {
-    let (validation, kept) = (predictor.validation(), predictor.targets().len());
+    let (validation, kept) = (predictor.validation(), predictor.kernel().graph_count());
     let (targets, baseline) = match predictor.classes() {
         Some(classes) => (format!("in {} classes", classes.len()), "the majority class"),
         None => ("with numeric targets".into(), "the mean"),

@@ -6,10 +6,12 @@ use ndarray::{Array2, Axis};
 
 use super::Sample;
 use super::text::{number, printable, shortened};
-use crate::evaluate::{Evaluation, GridPoint, KernelOutcome, Metric, Summary};
+use crate::evaluate::{ContenderKind, Evaluation, GridPoint, KernelOutcome, Metric, Summary};
 
 /// Classes that a legend names.
 const NAMED: usize = 30;
+/// The most graphs in a parity plot. More would hide each other.
+const MOST_POINTS: usize = 2000;
 
 /// Places values along a length, with a margin at both ends.
 struct Scale {
@@ -95,7 +97,9 @@ pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Markup
         by_c.reduce(|best, next| if metric.beats(next.0, best.0) { next } else { best }).unwrap_or_default()
     };
     let scale = Scale::of(kernel.grid.iter().map(|point| best(point).0));
-    let column = |point: &GridPoint| point.setting.lambda.or(point.setting.matrix.map(|matrix| matrix as f64));
+    let column = |&GridPoint { setting, .. }: &GridPoint| {
+        setting.lambda.or(setting.matrix.map(|matrix| matrix as f64)).or(setting.depth.map(f64::from))
+    };
     let refused = kernel.left_out.iter().flat_map(|left_out| left_out.lambdas.iter().copied());
     let mut columns: Vec<f64> = kernel.grid.iter().filter_map(column).chain(refused).collect();
     columns.sort_by(f64::total_cmp);
@@ -117,7 +121,7 @@ pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Markup
     html! {
         table.grid {
             thead { tr {
-                th { @if kernel.settings.setting.matrix.is_some() { "matrix" } @else { "λ" } }
+                th { @match kernel.kind { ContenderKind::Matrices => "matrix", ContenderKind::Subtree => "depth", _ => "λ" } }
                 @for &value in &columns { th { (number(value)) } }
             } }
             tbody {
@@ -133,6 +137,44 @@ pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Markup
                     }
                 }
             }
+        }
+    }
+}
+
+/// Each graph's target, against the mean of its predictions in the splits that held it out.
+pub(super) fn parity(evaluation: &Evaluation, kernel: &KernelOutcome) -> Markup {
+    let (targets, mut sums) = (&evaluation.targets, vec![(0.0, 0.0); evaluation.graphs]);
+    for (split, predictions) in evaluation.splits.iter().zip(&kernel.predictions) {
+        for (&graph, prediction) in split.test.iter().zip(predictions) {
+            sums[graph] = (sums[graph].0 + prediction, sums[graph].1 + 1.0);
+        }
+    }
+    let held_out = sums.iter().enumerate().filter(|(_, sum)| sum.1 > 0.0).map(|(graph, sum)| (graph, sum.0 / sum.1));
+    let all: Vec<(usize, f64)> = held_out.collect();
+    let points: Vec<_> = all.iter().copied().step_by(all.len().div_ceil(MOST_POINTS).max(1)).collect();
+    let scale = Scale::of(points.iter().flat_map(|&(graph, prediction)| [targets[graph], prediction]));
+    let across = |value: f64| format!("{:.1}", 64.0 + 400.0 * scale.share(value));
+    let up = |value: f64| format!("{:.1}", 426.0 - 400.0 * scale.share(value));
+    html! {
+        svg.parity viewBox="0 0 480 470" width="480" role="img" aria-label="Parity plot" font-size="12" {
+            @for tick in scale.ticks() {
+                line.rule x1=(across(tick)) x2=(across(tick)) y1="26" y2="426" {}
+                line.rule y1=(up(tick)) y2=(up(tick)) x1="64" x2="464" {}
+                text x=(across(tick)) y="442" text-anchor="middle" { (number(tick)) }
+                text x="59" y=(up(tick)) dy="4" text-anchor="end" { (number(tick)) }
+            }
+            rect.frame x="64" y="26" width="400" height="400" {}
+            line.guess x1="64" y1="426" x2="464" y2="26" {}
+            @for &(graph, prediction) in &points {
+                circle cx=(across(targets[graph])) cy=(up(prediction)) r="2.5" {
+                    title {
+                        "graph " (printable(&evaluation.names[graph])) ": " (number(targets[graph]))
+                        ", predicted as " (number(prediction))
+                    }
+                }
+            }
+            text x="264" y="464" text-anchor="middle" { "target, for " (points.len()) " of " (targets.len()) " graphs" }
+            text transform="translate(12 226) rotate(-90)" text-anchor="middle" { "mean held-out prediction" }
         }
     }
 }
@@ -176,7 +218,7 @@ pub(super) fn principal_components(gram: &Array2<f64>, sample: &Sample, names: &
             @for (group, place) in points {
                 circle cx=(format!("{:.1}", 34.0 + 420.0 * x.share(across[place])))
                     cy=(format!("{:.1}", 446.0 - 420.0 * y.share(up[place]))) r="3.5" fill=(colour(group)) {
-                    title { "graph " (printable(&names[place])) ": " (printable(&sample.groups[group].0)) }
+                    title { "graph " (printable(&names[sample.graphs[place]])) ": " (printable(&sample.groups[group].0)) }
                 }
             }
             text x="244" y="464" text-anchor="middle" { (format!("first component, {:.1}% of the variance", 100.0 * first)) }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::text::p_value;
 use super::{HeatMap, charts};
-use crate::evaluate::{Evaluation, KernelOutcome};
+use crate::evaluate::{ContenderKind, Evaluation, KernelOutcome, Task};
 
 /// The level at which a p-value is set in bold.
 const SIGNIFICANT: f64 = 0.05;
@@ -66,22 +66,37 @@ impl Evaluation {
     }
 
     fn section(&self, place: usize, kernel: &KernelOutcome) -> Markup {
+        let has_grid = kernel.kind != ContenderKind::Model;
         html! {
             section id={ "kernel-" (place) } {
                 h2 { (kernel.name) }
-                p { "Best at " b { (kernel.settings) } ", on average over the training parts." }
+                @if has_grid {
+                    p { "Best at " b { (kernel.settings) } ", on average over the training parts." }
+                } @else {
+                    p { "This is " (kernel.verdict()) "." }
+                }
                 @if let Some(command) = &kernel.command { pre { code { (command) } } }
-                h3 { "Cross-validated " (self.metric.title()) ", at the best C" }
-                div.scrolls { (charts::grid(kernel, self.metric, &self.cs)) }
-                ul.note { @for remark in kernel.remarks(&self.cs) { li { (remark) } } }
+                @if has_grid {
+                    h3 { "Cross-validated " (self.metric.title()) ", at the best C" }
+                    div.scrolls { (charts::grid(kernel, self.metric, &self.cs)) }
+                    ul.note { @for remark in kernel.remarks(&self.cs) { li { (remark) } } }
+                }
                 div.figures {
-                    figure {
-                        h3 { "The best Gram matrix" }
-                        (HeatMap::new(&self.sample, &self.sample, |place| kernel.gram[place]).markup())
+                    @if self.task == Task::Regression {
+                        figure {
+                            h3 { "Held-out predictions against the targets" }
+                            (charts::parity(self, kernel))
+                        }
                     }
-                    figure {
-                        h3 { "Its kernel PCA" }
-                        (charts::principal_components(&kernel.gram, &self.sample, &self.sample_names))
+                    @if has_grid {
+                        figure {
+                            h3 { "The best Gram matrix" }
+                            (HeatMap::new(&self.sample, &self.sample, |place| kernel.gram[place]).markup())
+                        }
+                        figure {
+                            h3 { "Its kernel PCA" }
+                            (charts::principal_components(&kernel.gram, &self.sample, &self.names))
+                        }
                     }
                 }
             }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::error::round_down;
-use crate::evaluate::{Choice, Evaluation, KernelOutcome, Metric, Summary, Task};
+use crate::evaluate::{Choice, ContenderKind, Evaluation, KernelOutcome, Metric, Summary, Task};
 
 /// Up to four significant digits.
 pub(super) fn number(value: f64) -> String {
@@ -50,6 +50,7 @@ impl Metric {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.setting.matrix.map_or(Ok(()), |matrix| write!(f, "matrix {matrix}, "))?;
+        self.setting.depth.map_or(Ok(()), |depth| write!(f, "depth {depth}, "))?;
         self.setting.bandwidth.map_or(Ok(()), |bandwidth| write!(f, "δ = {bandwidth}, "))?;
         self.setting.lambda.map_or(Ok(()), |lambda| write!(f, "λ = {}, ", number(lambda)))?;
         write!(f, "C = {}", number(self.c))
@@ -61,9 +62,20 @@ fn listed(items: impl IntoIterator<Item: ToString>) -> String {
 }
 
 impl KernelOutcome {
+    /// How its settings came about.
+    pub(super) fn verdict(&self) -> String {
+        match self.kind {
+            ContenderKind::Model => "a Gaussian process, tuned on each training part".into(),
+            _ => format!("best at {}", self.settings),
+        }
+    }
+
     /// What was not tried or did not work, a sentence each.
     pub(super) fn remarks(&self, cs: &[f64]) -> Vec<String> {
         let mut remarks = Vec::new();
+        if self.kind == ContenderKind::Model {
+            return remarks;
+        }
         if cs.len() > 1 && cs.last() == Some(&self.settings.c) {
             remarks.push("the best C is the largest that was tried; a larger one may do better".into());
         }
@@ -105,21 +117,26 @@ impl Evaluation {
     }
 
     pub(super) fn description(&self) -> String {
-        let split = &self.splits[0];
+        let sizes = || self.splits.iter().map(|split| split.test.len());
+        let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
+        let has_grid = self.kernels.iter().any(|kernel| kernel.kind != ContenderKind::Model);
+        let by = if self.task == Task::Regression { ", by kernel ridge regression" } else { ", by a C-SVM" };
         format!(
-            "{} graphs {}; {} splits with {} test graphs, {} folds, seed {}",
+            "{} graphs {}{}; {}{} splits with {} test graphs, {} folds, seed {}",
             self.graphs,
             match self.classes.len() {
-                0 => "with numeric targets, by kernel ridge regression".into(),
+                0 => "with numeric targets".into(),
                 count @ ..=6 => {
                     let sizes = self.classes.iter().map(|(name, size)| format!("{size} of {name:?}"));
-                    format!("in {count} classes ({}), by a C-SVM", listed(sizes))
+                    format!("in {count} classes ({})", listed(sizes))
                 }
-                count => format!("in {count} classes, by a C-SVM"),
+                count => format!("in {count} classes"),
             },
+            if has_grid { by } else { "" },
             self.splits.len(),
-            split.test.len(),
-            split.folds.len(),
+            if self.has_given_splits { " given" } else { "" },
+            if least == most { least.to_string() } else { format!("{least} to {most}") },
+            self.splits[0].folds.len(),
             self.seed
         )
     }
@@ -161,7 +178,7 @@ impl fmt::Display for Evaluation {
             table(f, rows.collect())?;
         }
         for (place, kernel) in self.kernels.iter().enumerate() {
-            write!(f, "\n\n{}: best at {}", name(place), kernel.settings)?;
+            write!(f, "\n\n{}: {}", name(place), kernel.verdict())?;
             kernel.command.iter().chain(&kernel.remarks(&self.cs)).try_for_each(|line| write!(f, "\n  {line}"))?;
         }
         Ok(())

@@ -102,8 +102,23 @@ fn rebuilt(molecule: &Molecule) -> Result<WildcardSmiles, MoleculeError> {
 pub(super) fn kekulized(molecule: &Molecule) -> Result<Molecule, MoleculeError> {
     let problem = "has an aromatic ring that no single and double bonds can stand for; check its charges, and give \
                    the hydrogen of a nitrogen, as in [nH]";
-    let localized = rebuilt(molecule)?.kekulize_standalone().map_err(|_| MoleculeError(problem.into()))?;
-    Ok(Molecule { atoms: molecule.atoms.clone(), ..read(&localized) })
+    let (neighbours, mut molecule) = (molecule.neighbours(), molecule.clone());
+    let is_aromatic = |molecule: &Molecule, atom: usize| {
+        neighbours[atom].iter().any(|&(_, bond)| molecule.bonds[bond].2 == BondOrder::Aromatic)
+    };
+    let lacks_a_bond = |atom: usize| {
+        let (valence, usual) = (molecule.valence(atom, &neighbours[atom]), molecule.atoms[atom].usual_valence());
+        is_aromatic(&molecule, atom) && (valence < usual || (valence - usual) % 2 == 1)
+    };
+    // smiles-rs refuses a ring that needs no double bond at all, so it gets only the bonds that may become one.
+    let lacking: Vec<bool> = (0..neighbours.len()).map(lacks_a_bond).collect();
+    let settled = |(a, b, order): &&mut (usize, usize, _)| *order == BondOrder::Aromatic && !(lacking[*a] && lacking[*b]);
+    molecule.bonds.iter_mut().filter(settled).for_each(|bond| bond.2 = BondOrder::Single);
+    if (0..lacking.len()).any(|atom| lacking[atom] && !is_aromatic(&molecule, atom)) {
+        return Err(MoleculeError(problem.into()));
+    }
+    let localized = rebuilt(&molecule)?.kekulize_standalone().map_err(|_| MoleculeError(problem.into()))?;
+    Ok(Molecule { atoms: molecule.atoms, ..read(&localized) })
 }
 
 /// The molecule must have no aromatic bonds.

@@ -3,7 +3,6 @@
 use super::structure::{BondOrder, Molecule, MoleculeError};
 
 const HYDROGEN: u8 = 1;
-const CARBON: u8 = 6;
 const NITROGEN: u8 = 7;
 const OXYGEN: u8 = 8;
 /// Chlorine, bromine and iodine.
@@ -21,15 +20,10 @@ pub(super) fn form(mut molecule: Molecule) -> Result<Molecule, MoleculeError> {
     Ok(without_hydrogen_atoms(molecule, &neighbours))
 }
 
-fn valence(molecule: &Molecule, atom: usize, neighbours: &[(usize, usize)]) -> usize {
-    let bonds: usize = neighbours.iter().map(|&(_, bond)| molecule.bonds[bond].2.valence()).sum();
-    bonds + usize::from(molecule.atoms[atom].hydrogens)
-}
-
 /// Nitro groups, N-oxides, azides and the oxoacids of halogens are also written without charges, with more bonds than
 /// their middle atom has.
 fn separate_charges(molecule: &mut Molecule, atom: usize, neighbours: &[(usize, usize)]) {
-    let (own, valence) = (molecule.atoms[atom], valence(molecule, atom, neighbours));
+    let (own, valence) = (molecule.atoms[atom], molecule.valence(atom, neighbours));
     let is_oxygen = |&(other, _): &(usize, usize)| molecule.atoms[other].element == OXYGEN;
     let most = match own.element {
         _ if own.charge != 0 => return,
@@ -51,11 +45,11 @@ fn separate_charges(molecule: &mut Molecule, atom: usize, neighbours: &[(usize, 
     }
 }
 
-/// Only the atoms from boron to fluorine have a firm limit: that of the element with as many electrons.
+/// Only the atoms from boron to fluorine have a firm limit.
 fn check_valence(molecule: &Molecule, atom: usize, neighbours: &[(usize, usize)]) -> Result<(), MoleculeError> {
-    let (own, valence) = (molecule.atoms[atom], valence(molecule, atom, neighbours));
-    let most = 4 - (i32::from(own.element) - i32::from(own.charge) - i32::from(CARBON)).abs().min(4);
-    if (5..=9).contains(&own.element) && valence > most as usize {
+    let (own, valence) = (molecule.atoms[atom], molecule.valence(atom, neighbours));
+    let most = own.usual_valence();
+    if (5..=9).contains(&own.element) && valence > most {
         let (symbol, number) = (own.symbol(), atom + 1);
         return Err(MoleculeError(format!(
             "has {valence} bonds at atom {number}, where {symbol} of charge {} has at most {most}; correct it",

@@ -41,6 +41,12 @@ pub enum BondOrder {
 pub struct MoleculeError(pub(super) String);
 
 impl Atom {
+    /// That of the main-group element with as many outer electrons.
+    pub(super) fn usual_valence(self) -> usize {
+        let outer = element_by_atomic_number(self.element).map_or(0, |element| element.outer_electrons);
+        4 - (i32::from(outer) - i32::from(self.charge) - 4).unsigned_abs().min(4) as usize
+    }
+
     pub(super) fn symbol(self) -> &'static str {
         element_by_atomic_number(self.element).map_or("*", |element| element.symbol)
     }
@@ -67,6 +73,12 @@ impl Molecule {
             neighbours[b].push((a, bond));
         }
         neighbours
+    }
+
+    /// An atom's bonds by their order, and its hydrogens.
+    pub(super) fn valence(&self, atom: usize, neighbours: &[(usize, usize)]) -> usize {
+        let bonds: usize = neighbours.iter().map(|&(_, bond)| self.bonds[bond].2.valence()).sum();
+        bonds + usize::from(self.atoms[atom].hydrogens)
     }
 
     /// Refuses what is no molecule at all, or would take long to perceive.

@@ -91,7 +91,6 @@ impl Batches<'_> {
     fn table(&mut self, text: Text<'_>, mut header: Header) -> Result<()> {
         let options = self.options;
         let smiles = header.column(&field::SMILES, options.smiles_field.as_deref())?.unwrap_or_default();
-        self.found.graph_fields = header.unused();
         let mut target = header.column(&field::OWN_CLASS, options.class_field.as_deref())?;
         let name = header.column(&field::MOLECULE_NAME, options.name_field.as_deref())?;
         // That is how pandas heads a column that it has numbered its rows in.
@@ -99,6 +98,8 @@ impl Batches<'_> {
         if let (None, [only]) = (target, &others[..]) {
             target = header.column(&field::OWN_CLASS, Some(only))?;
         }
+        self.found.graph_fields = others;
+        self.found.graph_fields.extend(target.filter(|_| options.class_field.is_some()).map(|at| header.headings[at].clone()));
         let mut rows = Records::new(text, header.separator, header.line);
         while rows.advance()? {
             if field::alike(&String::from_utf8_lossy(rows.cell(smiles)), &header.headings[smiles])

@@ -6,8 +6,23 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use susan_kernel::KernelBuilder;
 use susan_kernel::evaluate::{Contender, Setting};
 
-use crate::spelling::{Given, gram_command};
+use crate::spelling::{Given, command, gram_command};
 use crate::{Failure, kernel};
+
+/// The options that one contender can have.
+#[derive(Args)]
+#[group(id = "contender")]
+pub struct Arguments {
+    #[command(flatten)]
+    pub kernel: kernel::Arguments,
+    /// Leave the kernel unnormalised, so that it sees the graphs' sizes
+    #[arg(long, help_heading = "Series", conflicts_with = "normalize")]
+    pub no_normalize: bool,
+}
+
+/// The command's options that the trained model takes too. The others belong to the grid.
+const OF_THE_MODEL: [&str; 9] =
+    ["vertex-kernel", "edge-kernel", "edge-weight", "start", "stop", "tolerance", "device", "verify", "memory"];
 
 /// A kernel as the options of `susan gram` that were given for it.
 #[derive(Clone)]
@@ -23,7 +38,7 @@ pub struct Recipe {
 
 fn parse(words: impl IntoIterator<Item = String>) -> Result<ArgMatches, Failure> {
     let command =
-        kernel::Arguments::augment_args(Command::new("--kernel").no_binary_name(true).disable_help_flag(true));
+        Arguments::augment_args(Command::new("--kernel").no_binary_name(true).disable_help_flag(true));
     let first_line =
         |error: clap::Error| error.to_string().split("\n\n").next().unwrap_or_default().replacen("error: ", "", 1);
     Ok(command.try_get_matches_from(words).map_err(first_line)?)
@@ -32,12 +47,12 @@ fn parse(words: impl IntoIterator<Item = String>) -> Result<ArgMatches, Failure>
 impl Recipe {
     /// One for each `--kernel`, or the command's own options alone.
     pub fn all(matches: &ArgMatches, specifications: &[String]) -> Result<Vec<Self>, Failure> {
-        let mut shared = Given::all::<kernel::Arguments>(matches);
+        let mut shared = Given::all::<Arguments>(matches);
         shared.retain(|option| option.name != "threads");
         let recipe = |text: &String| -> Result<Self, Failure> {
             let named = text.split_once(':').filter(|_| !text.trim_start().starts_with('-'));
             let words = shlex::split(named.map_or(text, |(_, options)| options)).ok_or("a quotation is not closed")?;
-            let own = Given::all::<kernel::Arguments>(&parse(words)?);
+            let own = Given::all::<Arguments>(&parse(words)?);
             if own.iter().any(|option| option.name == "threads") {
                 return Err("--threads is for the whole command; give it outside".into());
             }
@@ -46,6 +61,13 @@ impl Recipe {
         let plain = [String::new()];
         let texts = if specifications.is_empty() { &plain } else { specifications };
         texts.iter().map(|text| recipe(text).map_err(|error| format!("--kernel {text:?}: {error}").into())).collect()
+    }
+
+    /// What the trained model starts from.
+    pub fn of_model(matches: &ArgMatches) -> Self {
+        let mut shared = Given::all::<Arguments>(matches);
+        shared.retain(|option| OF_THE_MODEL.contains(&option.name.as_str()));
+        Self { name: None, shared, own: Vec::new(), twin: false }
     }
 
     fn options(&self) -> impl Iterator<Item = &Given> {
@@ -99,7 +121,7 @@ impl Recipe {
     pub fn contender(&self) -> Result<Contender, Failure> {
         let (arguments, bandwidths) = self.arguments()?;
         let automatic = arguments.lambda.as_deref() == Some("auto");
-        Ok(Contender::kernel(self.name(), arguments.builder()?).bandwidths(bandwidths).automatic_lambda(automatic))
+        Ok(Contender::kernel(self.name(), arguments.builder()?).bandwidths(bandwidths).automatic_lambda(automatic).normalize(!self.has("no-normalize")))
     }
 
     pub fn command(&self, data: &Path, input: &[Given], setting: Setting) -> Result<String, Failure> {
@@ -108,8 +130,13 @@ impl Recipe {
             setting.lambda.filter(|_| !self.has("marginalized")).map(|lambda| Given::new("lambda", lambda)),
         ];
         let fixed =
-            self.options().filter(|option| !["bandwidth", "lambda", "normalize"].contains(&option.name.as_str()));
+            self.options().filter(|option| !["bandwidth", "lambda", "normalize", "no-normalize"].contains(&option.name.as_str()));
         let options = input.iter().chain(fixed).chain(chosen.iter().flatten()).cloned();
-        Ok(gram_command(data, options.chain([Given::switch("normalize")]))?)
+        Ok(gram_command(data, options.chain((!self.has("no-normalize")).then(|| Given::switch("normalize"))))?)
+    }
+
+    /// For the trained model. `others` are the options for its input and its tuning.
+    pub fn train_command(&self, data: &Path, others: Vec<Given>) -> Result<String, Failure> {
+        Ok(command("train", data, others.into_iter().chain(self.options().cloned()), "model.json")?)
     }
 }

@@ -1,17 +1,30 @@
 //! `susan evaluate`
 
 mod kernels;
+mod splits;
 
 use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::ArgMatches;
-use susan_kernel::evaluate::{Contender, Metric, Protocol, Targets, Task, evaluate};
-use susan_kernel::formats;
+use susan_kernel::evaluate::{Contender, Metric, Protocol, Task, evaluate};
+use susan_kernel::formats::{self, ReadOptions};
 
 use self::kernels::Recipe;
+use crate::labelled::{Labelled, Use};
 use crate::spelling::Given;
-use crate::{Failure, flags, input, kernel, terminal};
+use crate::train::ModelArguments;
+use crate::{Failure, flags, input, terminal};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Kind {
+    /// The walk kernels, with the paper's grid search
+    Walks,
+    /// What susan train makes, tuned inside each training part
+    Model,
+    /// The Weisfeiler–Lehman subtree kernel, as a baseline
+    Wl,
+}
 
 #[derive(clap::Args)]
 #[command(
@@ -22,7 +35,8 @@ use crate::{Failure, flags, input, kernel, terminal};
         "The bandwidths to try [default: 0,1,2,3,4,5,10,15; 0 for label and wl]"
     )),
     mut_arg("lambda", |option| option.help(
-        "The values of λ to try [default: 15 from 1e-5 to 1, or from 1e-6 to 5 for the exponential series]"
+        "The values of λ to try [default: 15 from 1e-5 to 1, or from 1e-6 to 5 for the exponential series, \
+         moved by a power of ten for a kernel of another scale]"
     )),
     mut_arg("normalize", |option| option.hide(true)),
 )]
@@ -35,8 +49,11 @@ pub struct Arguments {
     /// A Gram matrix to compare, or a stack of them to choose from; may be repeated
     #[arg(long = "gram", value_name = "FILE.npy")]
     grams: Vec<PathBuf>,
+    /// What to compare [default: walks; for numeric targets without --kernel, walks,model]
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
+    contenders: Option<Vec<Kind>>,
     /// Evaluate the files of --gram and no kernel of susan's
-    #[arg(long, requires = "grams", conflicts_with = "kernels")]
+    #[arg(long, requires = "grams", conflicts_with_all = ["kernels", "contenders"])]
     only_grams: bool,
     /// Write a self-contained HTML report
     #[arg(short = 'o', long, value_name = "FILE.html")]
@@ -44,15 +61,22 @@ pub struct Arguments {
     /// Write every split's test graphs and folds as JSON
     #[arg(long, value_name = "FILE")]
     save_splits: Option<PathBuf>,
+    /// Write what each contender predicted for each test graph of each split
+    #[arg(long, value_name = "FILE.csv")]
+    predictions: Option<PathBuf>,
     /// Print the results as JSON on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     protocol: ProtocolArguments,
     #[command(flatten)]
+    splits: splits::Arguments,
+    #[command(flatten)]
+    model: ModelArguments,
+    #[command(flatten)]
     input: input::Arguments,
     #[command(flatten)]
-    kernel: kernel::Arguments,
+    shared: kernels::Arguments,
 }
 
 #[derive(clap::Args)]
@@ -99,61 +123,89 @@ impl ProtocolArguments {
     }
 }
 
+impl Arguments {
+    /// Whether a kind of contender takes part.
+    fn has(&self, kind: Kind, task: Task) -> bool {
+        match (&self.contenders, kind) {
+            (Some(kinds), _) => kinds.contains(&kind) || kind == Kind::Walks && !self.kernels.is_empty(),
+            _ if self.only_grams => false,
+            (None, Kind::Model) => task == Task::Regression && self.kernels.is_empty(),
+            (None, kind) => kind == Kind::Walks,
+        }
+    }
+}
+
 pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure> {
     let began = Instant::now();
     // This starts the threads. The recipes take the other options, several bandwidths among them, from `matches`.
-    arguments.kernel.operator.bandwidth = None;
-    drop(arguments.kernel.builder()?);
+    arguments.shared.kernel.operator.bandwidth = None;
+    drop(arguments.shared.kernel.builder()?);
     let recipes = if arguments.only_grams { Vec::new() } else { Recipe::all(matches, &arguments.kernels)? };
 
-    let outputs: Vec<_> = arguments.report.iter().chain(&arguments.save_splits).collect();
-    terminal::protect(&outputs, arguments.grams.iter().chain([&arguments.data]))?;
+    let outputs: Vec<_> = arguments.report.iter().chain(&arguments.save_splits).chain(&arguments.predictions).collect();
+    terminal::protect(&outputs, arguments.grams.iter().chain(&arguments.splits.splits).chain([&arguments.data]))?;
     let report = arguments.report.as_deref().map(terminal::destination).transpose()?;
-    let splits = arguments.save_splits.as_deref().map(terminal::destination).transpose()?;
+    let saved_splits = arguments.save_splits.as_deref().map(terminal::destination).transpose()?;
+    let predictions = arguments.predictions.as_deref().map(terminal::table_destination).transpose()?;
     let kernels = recipes.iter().map(Recipe::builder).collect::<Result<Vec<_>, _>>()?;
-    let data = arguments.input.read(&arguments.data, &kernels)?;
-    terminal::protect(&outputs, &data.files)?;
-    let path = arguments.data.display();
-    let texts =
-        data.targets.as_ref().ok_or_else(|| format!("{path} has no classes; give --class-table or --class-field"))?;
+    let of_model = Recipe::of_model(matches);
+    let options = kernels.iter().chain([&of_model.builder()?]).fold(arguments.input.options(), ReadOptions::with_fields_of);
     let task = arguments.protocol.task.or(arguments.protocol.metric.map(Metric::task));
-    let source = arguments.input.options().class_table.unwrap_or_else(|| arguments.data.clone());
-    let targets = Targets::parse(&data.graphs, texts, task)
-        .map_err(|error| format!("{}: {}", source.display(), flags::spelled(&error.message())))?;
+    let set = Labelled::read(&arguments.data, options.clone(), task, Use::Evaluation { taken: arguments.splits.field() })?;
+    terminal::protect(&outputs, &set.data.files)?;
+    let mut protocol = arguments.protocol.protocol();
+    arguments.splits.apply(&mut protocol, &arguments.data, &options, &set)?;
 
-    let labelled = data.graphs.iter().any(|graph| graph.labels().is_some());
-    let recipes: Vec<Recipe> = recipes.into_iter().flat_map(|recipe| recipe.by_attribute(labelled)).collect();
+    let (has, normalize) = (|kind| arguments.has(kind, set.targets.task()), !arguments.shared.no_normalize);
+    let labelled = set.graphs.iter().any(|graph| graph.labels().is_some());
+    let recipes = recipes.into_iter().filter(|_| has(Kind::Walks));
+    let recipes: Vec<Recipe> = recipes.flat_map(|recipe| recipe.by_attribute(labelled)).collect();
     let mut contenders = recipes.iter().map(Recipe::contender).collect::<Result<Vec<_>, _>>()?;
     for file in &arguments.grams {
-        contenders.push(Contender::matrices(file.display().to_string(), formats::read_matrices(file)?));
+        let matrices = Contender::matrices(file.display().to_string(), formats::read_matrices(file)?);
+        contenders.push(matrices.normalize(normalize));
+    }
+    let trainer = arguments.model.trainer(of_model.builder()?, protocol.seed);
+    contenders.extend(has(Kind::Wl).then(|| Contender::subtree("WL subtree").normalize(normalize)));
+    contenders.extend(has(Kind::Model).then(|| Contender::model("trained model", trainer)));
+    let (input, tuning) = (Given::all::<input::Arguments>(matches), Given::all::<ModelArguments>(matches));
+    if let Some(option) = tuning.first().filter(|_| !has(Kind::Model)) {
+        return Err(format!("--{} is for the trained model; add it with --contenders walks,model", option.name).into());
+    }
+    if has(Kind::Model) && set.data.reading.as_ref().is_some_and(|reading| reading.is_sdf() && !reading.options().perceive) {
+        terminal::say("note: --perceive gives the model the fields of atoms and bonds, as susan train does");
     }
 
-    let (bar, mut protocol);
-    protocol = arguments.protocol.protocol();
+    let bar;
     (bar, protocol.monitor) = terminal::progress("{percent}%");
-    let mut evaluation = evaluate(&data.graphs, &targets, &contenders, &protocol)?.spelled(flags::flag);
+    let mut evaluation = evaluate(&set.graphs, &set.targets, &contenders, &protocol)?.spelled(flags::flag);
     bar.finish_and_clear();
-    let input = Given::all::<input::Arguments>(matches);
     for (recipe, outcome) in recipes.iter().zip(&mut evaluation.kernels) {
         outcome.command = Some(recipe.command(&arguments.data, &input, outcome.settings.setting)?);
+    }
+    if let Some(outcome) = evaluation.kernels.last_mut().filter(|_| has(Kind::Model)) {
+        outcome.command = Some(of_model.train_command(&arguments.data, [input, tuning].concat())?);
     }
 
     // The results come first, so that a full disk does not cost them.
     if arguments.json {
         let mut json = serde_json::to_value(&evaluation)?;
         json["seconds"] = began.elapsed().as_secs_f64().into();
-        json["notes"] = data.notes.iter().map(flags::spelled).collect();
+        json["notes"] = set.data.notes.iter().map(flags::spelled).collect();
         terminal::print(format_args!("{json:#}"))?;
     } else {
         terminal::print(&evaluation)?;
     }
     evaluation.cautions.iter().for_each(|caution| terminal::note(&caution.message()));
     if let Some(destination) = report {
-        let title = arguments.data.file_name().map_or_else(|| path.to_string(), |name| name.display().to_string());
+        let title = arguments.data.file_name().unwrap_or(arguments.data.as_os_str()).display().to_string();
         destination.write(|file| file.write_all(evaluation.html(&title).as_bytes()))?;
     }
-    if let Some(destination) = splits {
-        destination.write(|file| Ok(serde_json::to_writer(file, &evaluation.splits)?))?;
+    if let Some(destination) = saved_splits {
+        destination.write(|file| Ok(serde_json::to_writer(file, &splits::as_in_data(&evaluation.splits, &set))?))?;
+    }
+    if let Some(destination) = predictions {
+        destination.write(|file| formats::write_table(file, splits::prediction_rows(&evaluation, &set)))?;
     }
     Ok(())
 }
