@@ -186,6 +186,13 @@ impl Error {
         }
     }
 
+    /// The same refusal, for graphs that were taken from these places among the caller's.
+    #[cfg(feature = "evaluate")]
+    pub(crate) fn among(mut self, places: &[usize]) -> Self {
+        self.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (places[graph.index], false));
+        self
+    }
+
     /// The same refusal for another graph that lumps to the same thing.
     pub(crate) fn about(mut self, other: GraphId) -> Self {
         if let Some(graph) = self.graph_mut() {

@@ -57,7 +57,8 @@ impl Tiles<'_> {
         let (mut of_columns, of_rows) = if fitted.spec().normalize {
             (vec![1.0; width], vec![1.0; height])
         } else {
-            let of_fitted = |span: std::ops::Range<usize>| fitted.pairs(&Vec::from_iter(span.map(|graph| (graph, graph))));
+            let of_fitted =
+                |span: std::ops::Range<usize>| fitted.pairs(&Vec::from_iter(span.map(|graph| (graph, graph))));
             let rows: Vec<Graph> = self.rows.clone().map(|graph| self.row_set().graph(graph).clone()).collect();
             let of_rows = if self.new.is_some() { fitted.diagonal_of(&rows) } else { of_fitted(self.rows.clone()) };
             (of_fitted(self.columns.clone())?.values.to_vec(), of_rows?.values.to_vec())

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 
-from . import tables
+from . import prediction, tables
 from .grid_search import grid_search
 from .measure import Bench
 from .paper import paper
@@ -33,6 +33,8 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "python": python_package,
     "derivatives": tables.derivatives,
     "soft": soft_matches,
+    "molecules": prediction.molecules,
+    "classes": prediction.classes,
 }
 
 

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use susan_kernel::Error;
 use susan_kernel::formats::FileError;
+use susan_kernel::train::TrainingError;
 
 use crate::keywords::{self, spelled};
 
@@ -46,6 +47,14 @@ pub fn of_kernel(mut error: Error) -> PyErr {
         fields.set_item("index", graph.index)?;
         fields.set_item("name", graph.name.as_deref())
     })
+}
+
+pub fn of_training(error: TrainingError) -> PyErr {
+    match error {
+        TrainingError::Kernel(Error::TooLarge { .. }) => raise("TooLargeError", spelled(&error.message()), |_| Ok(())),
+        TrainingError::Kernel(error) => of_kernel(error),
+        error => of_option("y", spelled(&error.message())),
+    }
 }
 
 pub fn of_file(error: FileError) -> PyErr {

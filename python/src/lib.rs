@@ -4,8 +4,10 @@ mod errors;
 mod graph;
 mod keywords;
 mod model;
+mod molecule;
 mod options;
 mod parameters;
+mod predictor;
 mod run;
 
 use pyo3::prelude::*;
@@ -18,8 +20,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.py().import("os")?.getattr("environ")?.set_item(name, value)?;
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("STRUCTURAL", susan_kernel::FieldName::STRUCTURAL)?;
     module.add_class::<graph::Graph>()?;
     module.add_class::<model::Model>()?;
+    module.add_class::<predictor::Predictor>()?;
+    module.add_function(wrap_pyfunction!(molecule::from_smiles, module)?)?;
+    module.add_function(wrap_pyfunction!(molecule::from_atoms, module)?)?;
     module.add_function(wrap_pyfunction!(parameters::field_names, module)?)?;
     module.add_function(wrap_pyfunction!(parameters::parameters, module)?)?;
     module.add_function(wrap_pyfunction!(parameters::with_parameters, module)?)?;

@@ -28,10 +28,7 @@ pub struct Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        // It holds the parent's pool, whose threads are not here to be ended.
-        if self.process != std::process::id() {
-            std::mem::forget(self.model.clone());
-        }
+        crate::run::keep_in_a_fork(self.process, &self.model);
     }
 }
 

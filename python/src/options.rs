@@ -114,6 +114,9 @@ impl<'py> Given<'_, 'py> {
         options.vertex_table = self.value("vertex_table", "a path")?;
         options.class_table = self.value("class_table", "a path")?;
         options.class_field = self.text("class_field")?;
+        options.smiles_field = self.text("smiles_field")?;
+        options.perceive = self.switch("perceive")?;
+        options.keep_missing_targets = self.switch("skip_missing_targets")?;
         options.name_field = self.text("name_field")?;
         options.vertex_label_field = self.text("vertex_label_field")?;
         options.edge_label_field = self.text("edge_label_field")?;

@@ -31,6 +31,13 @@ pub fn pool(threads: Option<usize>) -> PyResult<Arc<ThreadPool>> {
     built.map_err(|error| errors::of_option("threads", error))
 }
 
+/// For a model from `process` that is being dropped. It holds the parent's pool, whose threads are not here to be ended.
+pub fn keep_in_a_fork<T>(process: u32, model: &Arc<T>) {
+    if process != std::process::id() {
+        std::mem::forget(model.clone());
+    }
+}
+
 /// Runs `work` without the interpreter lock. An exception from a signal handler or from `progress` cancels it, and
 /// is raised at once; the work owns its data and winds down by itself.
 pub fn run<T: Send + 'static>(

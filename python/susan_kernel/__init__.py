@@ -1,5 +1,6 @@
 """Random-walk graph kernels, fast and within a stated error, on any GPU or none."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from ._errors import (
@@ -24,19 +25,27 @@ from ._options import Options
 if TYPE_CHECKING:
     from ._estimators import Susan, SusanFeatures
     from ._gaussian import GraphKernel
+    from ._predictors import Explanation, Neighbour, SusanClassifier, SusanRegressor, TrainingOptions, load_model
 else:
+    # Importing scikit-learn takes longer than most Gram matrices.
+    _LAZY = {
+        "._estimators": ("Susan", "SusanFeatures"),
+        "._gaussian": ("GraphKernel",),
+        "._predictors": (
+            "Explanation",
+            "Neighbour",
+            "SusanClassifier",
+            "SusanRegressor",
+            "TrainingOptions",
+            "load_model",
+        ),
+    }
 
     def __getattr__(name: str) -> object:
-        # Importing scikit-learn takes longer than most Gram matrices.
-        if name == "GraphKernel":
-            from ._gaussian import GraphKernel
-
-            return GraphKernel
-        if name not in ("Susan", "SusanFeatures"):
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import _estimators
-
-        return getattr(_estimators, name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(importlib.import_module(module, __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -48,20 +57,25 @@ __all__ = [
     "Dataset",
     "DeviceError",
     "DivergenceError",
+    "Explanation",
     "Expression",
     "FileError",
     "Gradient",
     "Graph",
     "GraphError",
     "GraphKernel",
+    "Neighbour",
     "OptionError",
     "Options",
     "Parameter",
     "Susan",
+    "SusanClassifier",
     "SusanError",
     "SusanFeatures",
+    "SusanRegressor",
     "SusanWarning",
     "TooLargeError",
+    "TrainingOptions",
     "__version__",
     "alignment",
     "by_vertex",
@@ -71,6 +85,7 @@ __all__ = [
     "gram",
     "linear",
     "load",
+    "load_model",
     "parameters",
     "rbf",
     "table",

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from . import _native
 from ._errors import GraphError, warn
 from ._graph import Graph
 from ._load import Dataset
+from ._molecule import from_rdkit, is_rdkit
 from ._options import Options
 
 # A matrix this close to its transpose, as `numpy.corrcoef` returns it, is meant to be symmetric.
@@ -26,24 +27,36 @@ class Wanted(NamedTuple):
     of_edges: list[str]
 
     def named(self, has: Callable[[str], bool]) -> tuple[list[str], list[str]]:
-        """Those to be looked up by name. A vertex's degree and core are looked up only where the input `has` them."""
+        """Those to be looked up by name. Structural ones, such as the degree, count only where the input `has` them."""
         of_vertices, of_edges = ([name for name in names if name not in ("label", "attributes")] for names in self)
-        return [name for name in of_vertices if name not in ("degree", "core") or has(name)], of_edges
+        return [name for name in of_vertices if name not in _native.STRUCTURAL or has(name)], of_edges
 
 
 def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
     if isinstance(graphs, Dataset):
         graphs = graphs.graphs
     if isinstance(graphs, str | os.PathLike):
-        raise TypeError("give graphs, not a path; susan_kernel.load(path) reads them")
+        raise TypeError("give a list of graphs or SMILES, not a path or one text; susan_kernel.load(path) reads a file")
+    if tuple(getattr(graphs, "shape", ()))[1:] == (1,) and np.asarray(graphs).dtype.kind in "OU":
+        # One column of a table, as scikit-learn passes it on.
+        column = np.asarray(graphs)[:, 0]
+        graphs = column if all(isinstance(cell, str) or is_rdkit(cell) for cell in column) else graphs
+    elif hasattr(graphs, "columns"):
+        raise TypeError("give one column of the table, such as table['smiles']")
     is_matrix = len(getattr(graphs, "shape", ())) == 2 and getattr(graphs, "dtype", object) != np.dtype(object)
-    if is_matrix or isinstance(graphs, Graph) or _is_networkx(graphs) or hasattr(type(graphs), "edge_index"):
+    if (
+        is_matrix
+        or isinstance(graphs, Graph)
+        or is_rdkit(graphs)
+        or _is_networkx(graphs)
+        or hasattr(type(graphs), "edge_index")
+    ):
         raise TypeError("give a list of graphs; for a single one, [graph]")
     converted, unread = [], set[Hashable]()
     wanted = Wanted(*_native.field_names(options._for_library()))
-    for index, graph in enumerate(graphs):
+    for index, graph in enumerate(_with_smiles_parsed(graphs, options)):
         try:
-            converted.append((graph if isinstance(graph, Graph) else _one(graph, options, wanted, unread))._native)
+            converted.append(_native_of(graph, options, wanted, unread))
         except (ValueError, TypeError, OverflowError) as cause:
             name = _name(graph)
             error = GraphError(
@@ -54,6 +67,29 @@ def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
     if unread:
         warn(f"left unread: {', '.join(sorted(map(repr, unread)))}; vertex_label, weight and their like choose keys")
     return converted
+
+
+class _BadSmiles(NamedTuple):
+    name: str
+    problem: str
+
+
+def _with_smiles_parsed(graphs: Iterable[Any], options: Options) -> Iterator[Any]:
+    """Runs of SMILES are parsed together, on all threads."""
+    for is_text, run in itertools.groupby(graphs, lambda graph: isinstance(graph, str)):
+        if is_text:
+            for text, found in zip(texts := list(run), _native.from_smiles(texts, options.threads), strict=True):
+                yield _BadSmiles(str(text[:60]), found) if isinstance(found, str) else Graph._of(found)
+        else:
+            yield from run
+
+
+def _native_of(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> _native.Graph:
+    if isinstance(graph, _BadSmiles):
+        raise GraphError(f"the SMILES {graph.problem}")
+    if is_rdkit(graph):
+        return from_rdkit(graph)
+    return (graph if isinstance(graph, Graph) else _one(graph, options, wanted, unread))._native
 
 
 def _name(graph: Any) -> str | None:
@@ -88,8 +124,8 @@ def _one(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) ->
     if is_short and (isinstance(graph[-1], Mapping) or not isinstance(graph[0], tuple | Number)):
         return _from_grakel(options, wanted, *graph)
     raise GraphError(
-        f"this {type(graph).__name__} is no graph; give a NetworkX graph, an adjacency matrix, a PyTorch Geometric "
-        "Data, GraKeL's [edges, labels] or a susan_kernel.Graph"
+        f"this {type(graph).__name__} is no graph; give a SMILES, an RDKit molecule, a NetworkX graph, an adjacency "
+        "matrix, a PyTorch Geometric Data, GraKeL's [edges, labels] or a susan_kernel.Graph"
     )
 
 

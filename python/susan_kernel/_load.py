@@ -29,6 +29,7 @@ def load(
     vertex_table: Path | None = None,
     class_table: Path | None = None,
     class_field: str | None = None,
+    smiles_field: str | None = None,
     name_field: str | None = None,
     vertex_label_field: str | None = None,
     edge_label_field: str | None = None,
@@ -43,13 +44,15 @@ def load(
     negative_weights: Literal["keep", "abs", "drop"] | None = None,
     keep_diagonal: bool = False,
     drop_hydrogens: bool = False,
+    perceive: bool = False,
     skip_unreadable: bool = False,
+    skip_missing_targets: bool = False,
 ) -> Dataset:
-    """Reads a TU or OGB set, an edge table, adjacency matrices, SDF or GraphML, from a file, folder or zip archive.
+    """Reads a TU or OGB set, an edge table, adjacency matrices, SMILES, SDF or GraphML, from a file, folder or zip.
 
     The options are those of docs/formats.md. `vertex_fields` and `edge_fields` name the columns or GraphML keys that
     a kernel expression is to read. With `skip_unreadable`, a graph that cannot be read is left out together with its
-    target, and named in a warning.
+    target, and named in a warning. With `skip_missing_targets`, those without a target are left out and counted.
     """
     options = dict(locals())
     os.stat(path)
@@ -58,11 +61,14 @@ def load(
         warn(note)
     skipped = dict(unreadable)
     kept = [index for index in range(len(graphs)) if index not in skipped]
-    typed = None if targets is None else _typed([targets[index] for index in kept])
-    return Dataset([Graph._of(graphs[index]) for index in kept], typed)
+    if targets and (missing := sum(not targets[index] for index in kept)) and skip_missing_targets:
+        warn(f"left out {missing} of {len(graphs)} graphs, which have no target")
+        kept = [index for index in kept if targets[index]]
+    values = None if targets is None else typed([targets[index] for index in kept])
+    return Dataset([Graph._of(graphs[index]) for index in kept], values)
 
 
-def _typed(texts: list[str]) -> NDArray[Any]:
+def typed(texts: list[str]) -> NDArray[Any]:
     # Python would read 1_2 as twelve.
     for kind in () if any("_" in text for text in texts) else (np.int64, np.float64):
         with contextlib.suppress(ValueError, OverflowError):

@@ -6,7 +6,7 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -22,16 +22,21 @@ NAMED = 5
 ADVICE = ("unused", "walks-negligible", "all-alike")
 
 
-class Model:
+Native = TypeVar("Native", _native.Model, _native.Predictor)
+
+
+class Portable(Generic[Native]):
     """Rebuilds itself from the library's saved form in any process but the one that fitted it.
 
-    Stored pickles call this constructor, so its place and its arguments are fixed.
+    Stored pickles call the constructors of its subclasses, so their places and their arguments are fixed.
     """
 
-    def __init__(self, source: _native.Model | bytes, runtime: dict[str, Any]) -> None:
-        self._source = source
+    _type: type[Native]
+
+    def __init__(self, source: Native | bytes, runtime: dict[str, Any]) -> None:
+        self._source: Native | bytes = source
         self.runtime = runtime
-        self._native = {source.process: source} if isinstance(source, _native.Model) else {}
+        self._native: dict[int, Native] = {} if isinstance(source, bytes) else {source.process: source}
         # By process, because a fork may copy a lock that is held.
         self._locks: dict[int, threading.Lock] = {}
 
@@ -41,26 +46,34 @@ class Model:
         return self._source
 
     def __reduce__(self) -> tuple[type, tuple[bytes, dict[str, Any]]]:
-        return Model, (self.saved(), self.runtime)
+        return type(self), (self.saved(), self.runtime)
 
-    def here(self, threads: int | None = None) -> _native.Model:
+    def here(self, threads: int | None = None) -> Native:
         """`threads` counts where the model has to be rebuilt and names no number itself."""
         process = os.getpid()
         with self._locks.setdefault(process, threading.Lock()):
             if process not in self._native:
                 runtime = self.runtime | {"threads": self.runtime["threads"] or threads}
-                self._native[process] = _native.Model.from_json(zlib.decompress(self.saved()), runtime)
+                self._native[process] = self._type.from_json(zlib.decompress(self.saved()), runtime)
         return self._native[process]
 
 
-def _runtime(options: Options) -> dict[str, Any]:
+class Model(Portable[_native.Model]):
+    _type = _native.Model
+
+
+class Trained(Portable[_native.Predictor]):
+    _type = _native.Predictor
+
+
+def runtime_of(options: Options) -> dict[str, Any]:
     return {"device": options.device, "verify": options.verify, "threads": options.threads, "memory": options.memory}
 
 
 def fit_kernel(graphs: list[_native.Graph], options: Options) -> Model:
     native, refused = _native.Model.fit(graphs, options._for_library())
-    _pass_on(refused, options.skip_refused)
-    return Model(native, _runtime(options))
+    pass_on(refused, options.skip_refused)
+    return Model(native, runtime_of(options))
 
 
 def fit_features(
@@ -71,7 +84,7 @@ def fit_features(
         native, (outcome, bounds), landmarks = _native.Model.fit_features(graphs, options._for_library(), show)
     values, report = settle(outcome, options.skip_refused)
     flag(bounds, options.error)
-    return Model(native, _runtime(options)), values, bounds, report, landmarks
+    return Model(native, runtime_of(options)), values, bounds, report, landmarks
 
 
 def settle(
@@ -79,7 +92,7 @@ def settle(
 ) -> tuple[Floats, Report]:
     """Raises a refusal, and turns cautions into warnings unless `quiet` has their kind or their message."""
     values, text, messages, refused = outcome
-    _pass_on(refused, skip_refused)
+    pass_on(refused, skip_refused)
     report = json.loads(text)
     for caution, message in zip(report["cautions"], messages, strict=True):
         caution["message"] = message
@@ -88,7 +101,7 @@ def settle(
     return values, report
 
 
-def _pass_on(refused: list[GraphError], skip: bool) -> None:
+def pass_on(refused: list[GraphError], skip: bool) -> None:
     if refused and not skip:
         refused[0].add_note(
             f"{len(refused)} in all are refused. skip_refused=True gives them NaN and computes the others"
@@ -107,13 +120,13 @@ def flag(bounds: Floats, error: float, first: int = 0) -> None:
 
 
 @contextlib.contextmanager
-def progress(options: Options) -> Iterator[Callable[[int, int], object] | None]:
+def progress(options: Options, unit: str = " pairs") -> Iterator[Callable[[int, int], object] | None]:
     if callable(options.progress) or not options.progress:
         yield options.progress or None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(unit=" pairs", unit_scale=True) as bar:
+    with tqdm(unit=unit, unit_scale=True) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total

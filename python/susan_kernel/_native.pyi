@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
@@ -10,8 +10,12 @@ from ._errors import GraphError
 __all__ = [
     "Graph",
     "Model",
+    "Predictor",
+    "STRUCTURAL",
     "__version__",
     "field_names",
+    "from_atoms",
+    "from_smiles",
     "label_codes",
     "parameters",
     "read",
@@ -19,6 +23,7 @@ __all__ = [
     "with_parameters",
 ]
 __version__: str
+STRUCTURAL: list[str]
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Ints: TypeAlias = NDArray[np.int64]
@@ -80,6 +85,32 @@ class Model:
     def diagonal(self, new: list[Graph] | None) -> _Outcome: ...
     def transform(self, new: list[Graph], first: int, progress: _Show) -> tuple[_Outcome, _Floats]: ...
 
+@final
+class Predictor:
+    @property
+    def process(self) -> int: ...
+    @staticmethod
+    def train(
+        graphs: list[Graph],
+        targets: list[str] | list[float],
+        options: dict[str, Any],
+        fixed: Sequence[tuple[str, float | None]],
+        progress: _Show,
+    ) -> Predictor: ...
+    @staticmethod
+    def read(path: str | os.PathLike[str], runtime: dict[str, Any]) -> Predictor: ...
+    @staticmethod
+    def from_json(json: bytes, runtime: dict[str, Any]) -> Predictor: ...
+    def to_json(self) -> bytes: ...
+    def write(self, path: str | os.PathLike[str]) -> None: ...
+    def describe(self) -> str: ...
+    def predict(self, graphs: list[Graph], progress: _Show) -> tuple[_Floats, _Floats, _Floats, list[GraphError]]: ...
+    def explain(
+        self, graphs: list[Graph], similar: int, progress: _Show
+    ) -> list[tuple[float, _Floats, list[tuple[int, str | None, float, float]]] | None]: ...
+
+def from_smiles(texts: list[str], threads: int | None) -> list[Graph | str]: ...
+def from_atoms(atoms: list[tuple[int, int, int]], bonds: list[tuple[int, int, str]], name: str | None) -> Graph: ...
 def field_names(options: dict[str, Any]) -> tuple[list[str], list[str]]: ...
 def parameters(options: dict[str, Any]) -> list[tuple[str, float, _Kind]]: ...
 def with_parameters(options: dict[str, Any], values: list[float]) -> dict[str, Any]: ...

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -21,6 +22,17 @@ def data():
     if "SUSAN_DATA" not in os.environ:
         pytest.skip("SUSAN_DATA is not set")
     return lambda name: Path(os.environ["SUSAN_DATA"], f"{name}.zip")
+
+
+@pytest.fixture(scope="session")
+def table(data):
+    """The rows of a file in the folder `molecules`, which lies beside that of the TU archives."""
+
+    def read(name):
+        with open(data("any").parents[1] / "molecules" / name) as file:
+            return list(csv.DictReader(file))
+
+    return read
 
 
 @pytest.fixture(scope="session")

@@ -91,6 +91,20 @@ def test_regression_agrees_with_kernel_ridge(command, networks, tmp_path, metric
     assert found["kernels"][0]["metrics"]["r2"]["mean"] > 0.8
 
 
+@pytest.mark.parametrize("depth", [1, 4])
+def test_the_subtree_baseline_is_grakels(command, data, tmp_path, depth):
+    from grakel import WeisfeilerLehman
+
+    graphs = susan_kernel.load(data("MUTAG")).graphs
+    listed = [
+        [[edge for u, v, _ in graph._native.edges() for edge in ((u, v), (v, u))], dict(enumerate(graph._native.labels()[:, 0]))]
+        for graph in graphs
+    ]
+    np.save(tmp_path / "wl.npy", WeisfeilerLehman(n_iter=depth).fit_transform(listed))
+    theirs, ours = command("evaluate", data("MUTAG"), "--quick", "--contenders", "wl", "--gram", tmp_path / "wl.npy")["kernels"]
+    assert ours["grid"][depth]["validation"] == theirs["grid"][0]["validation"]
+
+
 def test_the_comparisons_are_welchs_test(command, data, tmp_path):
     points = np.random.default_rng(0).normal(size=(188, 3)).astype(np.float32)
     np.save(tmp_path / "noise.npy", np.asfortranarray(points @ points.T))

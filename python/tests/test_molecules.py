@@ -1,22 +1,9 @@
 """RDKit's molecules under GraphDot's kernel."""
 
-import csv
-
 import mgktools_kernel as mgktools
 import numpy as np
 import pytest
 from peers.soft import compare
-
-
-@pytest.fixture(scope="module")
-def table(data):
-    """The rows of a file in the folder `molecules`, which lies beside that of the TU archives."""
-
-    def read(name):
-        with open(data("any").parents[1] / "molecules" / name) as file:
-            return list(csv.DictReader(file))
-
-    return read
 
 
 @pytest.mark.parametrize("device", ["cpu", "reference"])

@@ -76,7 +76,11 @@ impl<'a> Plan<'a> {
                 .map(|()| Candidates::Matrices(matrices))
                 .map_err(|problem| EvaluationError::InvalidMatrix { name: contender.name.clone(), problem })?,
             Source::Kernel(builder) => {
-                let mut builder = builder.clone().normalize(contender.normalize).skip_refused(false).monitor(protocol.monitor.clone());
+                let mut builder = builder
+                    .clone()
+                    .normalize(contender.normalize)
+                    .skip_refused(false)
+                    .monitor(protocol.monitor.clone());
                 let options = &mut builder.options;
                 let attribute = *options.attribute.get_or_insert(Attribute::Core);
                 let mut has_usual_grid = false;

@@ -4,7 +4,7 @@ use super::learn::Prediction;
 use super::search::{Tested, Trial};
 use super::{Choice, ContenderKind, KernelOutcome, Setting};
 use crate::train::Trainer;
-use crate::{Error, Graph, Monitor, Result};
+use crate::{Graph, Monitor, Result};
 
 pub(super) fn outcome(
     name: &str,
@@ -15,19 +15,16 @@ pub(super) fn outcome(
 ) -> Result<KernelOutcome> {
     let (Trial { targets, splits, metric, .. }, mut all) = (trial, Vec::new());
     let pick = |places: &[usize]| Vec::from_iter(places.iter().map(|&graph| graphs[graph].clone()));
-    let among = |places: &[usize], mut error: Error| {
-        error.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (places[graph.index], false));
-        error
-    };
     for (place, split) in splits.iter().enumerate() {
         let (train, mut trainer) = (split.train(), trainer.clone());
         let share = |done: usize| done as f64 / splits.len() as f64;
         trainer.kernel = trainer.kernel.monitor(monitor.part(share(place)..share(place + 1)));
         let predictor = trainer.train_unchecked(&pick(&train), &targets.select(&train));
-        let predictor = predictor.map_err(|error| among(&train, error))?;
-        let found = predictor.with_monitor(monitor.part(share(place + 1)..share(place + 1))).predict(&pick(&split.test))?;
+        let predictor = predictor.map_err(|error| error.among(&train))?;
+        let found =
+            predictor.with_monitor(monitor.part(share(place + 1)..share(place + 1))).predict(&pick(&split.test))?;
         if let Some(refusal) = found.refused.first() {
-            return Err(among(&split.test, refusal.error.clone()));
+            return Err(refusal.error.clone().among(&split.test));
         }
         let spec = predictor.kernel().spec();
         let choice = Choice {

@@ -34,7 +34,8 @@ impl Trial<'_> {
     /// The outcome of a contender that has no grid.
     pub fn outcome(self, name: String, kind: ContenderKind, settings: Choice, tested: Vec<Tested>) -> KernelOutcome {
         let summary = |&metric: &Metric| {
-            let score = |(split, tested): (&Split, &Tested)| metric.score(self.targets, &split.test, &tested.prediction);
+            let score =
+                |(split, tested): (&Split, &Tested)| metric.score(self.targets, &split.test, &tested.prediction);
             (metric, Summary::of(self.splits.iter().zip(&tested).map(score).collect()))
         };
         let metrics: BTreeMap<_, _> = Metric::all_for(self.targets.task()).iter().map(summary).collect();

@@ -151,12 +151,15 @@ fn completed(given: &[Split], targets: &Targets, protocol: &Protocol, rng: &mut 
         let mut seen = vec![false; count];
         for &graph in split.folds.iter().flatten().chain(&split.test) {
             match seen.get_mut(graph) {
-                None => return Err(format!("{graph} in split {number} is outside the {count} graphs, which count from 0")),
+                None => {
+                    return Err(format!("{graph} in split {number} is outside the {count} graphs, which count from 0"));
+                }
                 Some(true) => return Err(format!("split {number} has graph {graph} twice; keep it in one part")),
                 Some(seen) => *seen = true,
             }
         }
-        let train = if split.folds.is_empty() { (0..count).filter(|&graph| !seen[graph]).collect() } else { split.train() };
+        let train =
+            if split.folds.is_empty() { (0..count).filter(|&graph| !seen[graph]).collect() } else { split.train() };
         let folds = match &protocol.groups {
             _ if split.folds.len() > 1 => split.folds.clone(),
             Some(groups) => dealt(grouped(groups, train, rng), protocol.folds),

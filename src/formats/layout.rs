@@ -203,7 +203,9 @@ fn graph_files(path: &Path, files: &[Entry]) -> Result<(Format, Vec<Entry>)> {
         return failed(format!("mixes formats ({examples}); give one file, or keep one kind in the folder"));
     }
     match kinds.pop().or_else(|| with(SMILES)).or_else(|| with(PLAIN_TEXT)) {
-        Some(files) if files.len() > 1 && is_table(&files[0]) && !has_smiles_column(&files[0])? => Ok((Format::Matrices, files)),
+        Some(files) if files.len() > 1 && is_table(&files[0]) && !has_smiles_column(&files[0])? => {
+            Ok((Format::Matrices, files))
+        }
         Some(files) => Ok((format_of_file(&files[0])?, files)),
         None => failed(format!("holds no graphs; {EXPECTED}")),
     }

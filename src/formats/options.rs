@@ -124,7 +124,11 @@ impl ReadOptions {
     /// The vertex fields to look for in a file that has these `present`.
     pub(super) fn wanted_vertex_fields(&self, present: &[impl AsRef<str>]) -> Vec<String> {
         let is_present = |name: &str| present.iter().any(|field| field.as_ref() == name);
-        named(self.vertex_fields.iter().filter(|name| !FieldName::STRUCTURAL.contains(&name.as_str()) || is_present(name)))
+        named(
+            self.vertex_fields
+                .iter()
+                .filter(|name| !FieldName::STRUCTURAL.contains(&name.as_str()) || is_present(name)),
+        )
     }
 
     pub(super) fn wanted_edge_fields(&self) -> Vec<String> {

@@ -47,7 +47,8 @@ impl Fingerprints {
                 let entries = side.iter().flat_map(|&graph| &self.0[graph]);
                 entries.for_each(|&(place, value)| direction[usize::from(place)] += sign * value / side.len() as f32);
             }
-            let along = |graph: usize| self.0[graph].iter().map(|&(at, value)| direction[usize::from(at)] * value).sum();
+            let along =
+                |graph: usize| self.0[graph].iter().map(|&(at, value)| direction[usize::from(at)] * value).sum();
             let mut placed: Vec<(f32, usize)> = graphs.iter().map(|&graph| (along(graph), graph)).collect();
             placed.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
             graphs.iter_mut().zip(placed).for_each(|(to, (_, graph))| *to = graph);

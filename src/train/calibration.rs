@@ -55,7 +55,8 @@ impl Calibration {
         // The loss, its gradient and its Hessian. As in Platt's method, a little doubt in each label keeps the slope
         // finite where the classes separate.
         let measure = |[slope, prior]: [f64; 2]| {
-            let (mut loss, mut gradient, mut hessian) = (0.5 * (prior - 1.0).powi(2), [0.0, prior - 1.0], [1e-9, 0.0, 1.0]);
+            let (mut loss, mut gradient, mut hessian) =
+                (0.5 * (prior - 1.0).powi(2), [0.0, prior - 1.0], [1e-9, 0.0, 1.0]);
             for (scores, truth) in scores.outer_iter().zip(truths.clone()) {
                 let (found, mut wanted) = (softmax(slope * &scores + prior * &logs), doubt * &shares);
                 wanted[truth as usize] += 1.0 - doubt;

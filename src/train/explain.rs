@@ -102,20 +102,29 @@ fn integrals([own, shared, other]: [f64; 3]) -> (f64, f64) {
 impl Path<'_> {
     /// The standardised output at the path's start, and the shares that lead from there to `end`.
     fn shares(&self, predictor: &Predictor, output: usize, end: f64) -> (f64, Array1<f64>) {
-        let (covariance, graph, weights) = (predictor.covariance(), self.profile, predictor.process.weights.row(output));
+        let (covariance, graph, weights) =
+            (predictor.covariance(), self.profile, predictor.process.weights.row(output));
         // The inner product behind the distance is this multiple of the walk kernel.
-        let scale = |a: &Profile, b: &Profile| covariance.gamma + covariance.normalized_gamma * a.normaliser * b.normaliser;
+        let scale =
+            |a: &Profile, b: &Profile| covariance.gamma + covariance.normalized_gamma * a.normaliser * b.normaliser;
         let (mut start, mut of_own, mut of_others) = (0.0, 0.0, Vec::with_capacity(self.others.len()));
         let (x, mut of_totals) = (aview1(&graph.totals), Array1::<f64>::zeros(graph.totals.len()));
         for ((other, &kernel), &weight) in self.others.iter().zip(self.kernels).zip(weights) {
             start += weight * covariance.between(0.0, &Profile::default(), other);
-            let (sum, moment) =
-                integrals([scale(graph, graph) * graph.own, scale(graph, other) * kernel, scale(other, other) * other.own]);
+            let (sum, moment) = integrals([
+                scale(graph, graph) * graph.own,
+                scale(graph, other) * kernel,
+                scale(other, other) * other.own,
+            ]);
             of_own += weight * covariance.matern * 2.0 * moment * scale(graph, graph);
             of_others.push(weight * (covariance.linear - covariance.matern * 2.0 * sum * scale(graph, other)));
             let y = aview1(&other.totals);
-            let (sum, moment) = integrals([x.dot(&x), x.dot(&y), y.dot(&y)].map(|product| covariance.totals_gamma * product));
-            of_totals.scaled_add(weight * covariance.totals * 2.0 * covariance.totals_gamma, &((moment * &x - sum * &y) * x));
+            let (sum, moment) =
+                integrals([x.dot(&x), x.dot(&y), y.dot(&y)].map(|product| covariance.totals_gamma * product));
+            of_totals.scaled_add(
+                weight * covariance.totals * 2.0 * covariance.totals_gamma,
+                &((moment * &x - sum * &y) * x),
+            );
         }
         let mut shares = self.shares.dot(&Array1::from(of_others)) + of_own * &self.own_shares;
         for (&(amount, _), part) in predictor.process.totals.0.iter().zip(of_totals) {
@@ -123,7 +132,6 @@ impl Path<'_> {
             amounts.into_iter().for_each(|amounts| shares.scaled_add(part / amounts.sum(), &amounts));
         }
         let missed = (end - start - shares.sum()) / shares.len() as f64;
-        if super::knob("TRACE", 0.0) > 0.0 { eprintln!("missed {missed:.1e}"); }
         (start, shares + missed)
     }
 

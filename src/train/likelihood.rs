@@ -64,7 +64,8 @@ impl Block {
         let (mut gradient, mut moved) = (Vec::new(), Array2::zeros((count * outputs, size)));
         // For the derivative D of the covariance K, this forms D α and the trace of K⁻¹D.
         let mut add = |triangle: ndarray::ArrayView2<'_, f64>| {
-            let (mut moved, mut trace) = (moved.slice_mut(s![gradient.len() * outputs..(gradient.len() + 1) * outputs, ..]), 0.0);
+            let (mut moved, mut trace) =
+                (moved.slice_mut(s![gradient.len() * outputs..(gradient.len() + 1) * outputs, ..]), 0.0);
             for (i, row) in triangle.outer_iter().enumerate() {
                 let row = row.slice(s![i..]);
                 trace += 2.0 * row.dot(&inverse.slice(s![i, i..]));

@@ -29,6 +29,7 @@ mod predictor;
 mod process;
 mod recipe;
 mod responses;
+mod sample;
 mod space;
 mod totals;
 mod trainer;
@@ -43,7 +44,3 @@ pub use trainer::Trainer;
 pub use validation::Validation;
 #[cfg(feature = "formats")]
 pub(crate) use {calibration::Calibration, factor::Factor, process::Process, responses::Scaling, totals::Totals};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

@@ -115,9 +115,8 @@ impl Process {
             let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(first + batch.len())));
             let members: Vec<Graph> = batch.iter().map(|&graph| graphs[graph].clone()).collect();
             let rows = process.rows(&members, kernel.cross(&members)?.values)?;
-            if let Some(Refusal { index, mut error }) = rows.refused.first().cloned() {
-                error.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (batch[index], false));
-                return Err(error);
+            if let Some(refusal) = rows.refused.first() {
+                return Err(refusal.error.clone().among(batch));
             }
             let (_, mut features, variances) = process.whitened(rows);
             let deviations = variances.sqrt();

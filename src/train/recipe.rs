@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::knob;
 use crate::config::Options;
 use crate::error::round_down;
 use crate::prepare::{FieldView, Owner};
@@ -14,6 +13,11 @@ use crate::{
 /// The fields of molecules that are compared.
 const ATOM_FIELDS: [&str; 6] = ["element", "hydrogens", "charge", "rings", "hybridization", "partial_charge"];
 const BOND_FIELDS: [&str; 2] = ["order", "in_ring"];
+/// Where tuning starts, and the middle of its prior: unequal labels halve a match, and any other field counts for less,
+/// since there are many. A real field's γ is this over its variance.
+const LABEL_MISMATCH: f64 = 0.5;
+const MISMATCH: f64 = 0.85;
+const GAMMA: f64 = 0.3;
 /// A field with more columns gets one factor for all of them.
 const MOST_COLUMNS: usize = 64;
 /// The commonest labels get a start weight each, and all others share one.
@@ -60,7 +64,7 @@ impl Recipe {
         }
         if options.marginalized.is_none() {
             if options.series.is_none() && options.coefficients.is_none() && !options.is_cartesian() {
-                options.max_length.get_or_insert(options.min_length.unwrap_or(0) + knob("LEN", MAX_LENGTH as f64) as usize);
+                options.max_length.get_or_insert(options.min_length.unwrap_or(0) + MAX_LENGTH);
             }
             // Without normalising, the walks through vertices of high degree would outweigh all others.
             options.matrix.get_or_insert(if has_molecules(graphs) { Matrix::Adjacency } else { Matrix::Normalized });
@@ -76,8 +80,9 @@ impl Recipe {
             let step = if can_diverge { 1 } else { graphs.len().div_ceil(RADIUS_SAMPLE) };
             let radius = largest_radius(given, &options, &Vec::from_iter(graphs.iter().step_by(step).cloned()));
             // Fitting all graphs names the one at fault by its true place.
-            let radius = radius.or_else(|error| if step > 1 && error != Error::Cancelled { Ok(1.0) } else { Err(error) })?;
-            options.lambdas = Some(vec![round_down(knob("L0", FIRST_LAMBDA_RHO) / radius, 2)]);
+            let radius =
+                radius.or_else(|error| if step > 1 && error != Error::Cancelled { Ok(1.0) } else { Err(error) })?;
+            options.lambdas = Some(vec![round_down(FIRST_LAMBDA_RHO / radius, 2)]);
             lambda = if can_diverge { Decay::Below(LARGEST_LAMBDA_RHO / radius) } else { Decay::Free };
         }
         let fitted = KernelBuilder { options, ..given.clone() }.build()?.fit(graphs)?;
@@ -137,10 +142,10 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
     if owner == Owner::Vertex {
         let structural = if is_molecule { &["degree"][..] } else { &["degree", "wl1", "wl2", "wl3"] };
         let structural = structural.iter().filter(|name| !names.contains(name));
-        all.extend(structural.map(|&name| Expression::soft_delta(name, knob("HF", 0.85))));
+        all.extend(structural.map(|&name| Expression::soft_delta(name, MISMATCH)));
         // Degrees that range widely are seldom equal, and often close.
         let degrees = views(owner, graphs, "degree").filter(|_| !is_molecule && !names.contains(&"degree"));
-        all.extend(degrees.and_then(|views| gaussian("degree".into(), variance(&views, 0) / knob("GD", 0.2))));
+        all.extend(degrees.and_then(|views| gaussian("degree".into(), variance(&views, 0))));
     }
     all.into_iter().reduce(|product, factor| product * factor)
 }
@@ -148,7 +153,7 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
 fn factors(name: &str, views: &[(FieldView<'_>, usize)]) -> Vec<Expression> {
     let (whole, width) = (FieldName::from(name), views[0].0.width());
     let column = |column: usize| if width == 1 { whole.clone() } else { whole.clone().column(column) };
-    let mismatch = if ["element", "label"].contains(&name) { knob("HL", 0.5) } else { knob("HF", 0.85) };
+    let mismatch = if ["element", "label"].contains(&name) { LABEL_MISMATCH } else { knob("HF", 0.85) };
     let is_real = views.iter().any(|(view, _)| matches!(view, FieldView::Reals(_)));
     match (is_real, width <= MOST_COLUMNS) {
         (false, true) => (0..width).map(|at| Expression::soft_delta(column(at), mismatch)).collect(),
@@ -160,7 +165,7 @@ fn factors(name: &str, views: &[(FieldView<'_>, usize)]) -> Vec<Expression> {
 
 /// Dividing γ by the variance standardises the field, and leaves a kernel that reads the graphs as they are.
 fn gaussian(field: FieldName, variance: f64) -> Option<Expression> {
-    (1e-50..1e100).contains(&variance).then(|| Expression::rbf(field, round_down(knob("G0", 1.0) / variance, 2)))
+    (1e-50..1e100).contains(&variance).then(|| Expression::rbf(field, round_down(GAMMA / variance, 2)))
 }
 
 fn variance(views: &[(FieldView<'_>, usize)], column: usize) -> f64 {
@@ -173,7 +178,8 @@ fn variance(views: &[(FieldView<'_>, usize)], column: usize) -> f64 {
 pub(super) fn commonest_labels(graphs: &[Graph], name: &str) -> Vec<i64> {
     let is_label = |(view, _): &(FieldView<'_>, usize)| matches!(view, FieldView::Labels(_)) && view.width() == 1;
     let mut counts = BTreeMap::new();
-    for (view, count) in views(Owner::Vertex, graphs, name).into_iter().filter(|all| all.iter().all(is_label)).flatten() {
+    for (view, count) in views(Owner::Vertex, graphs, name).into_iter().filter(|all| all.iter().all(is_label)).flatten()
+    {
         (0..count).for_each(|row| *counts.entry(view.label(row, 0)).or_insert(0_usize) += 1);
     }
     let mut labels = Vec::from_iter(counts);

@@ -3,7 +3,6 @@
 use ndarray::{Array1, Array2};
 
 use super::covariance::Covariance;
-use super::knob;
 use super::recipe::Decay;
 use crate::message::{OptionName, message};
 use crate::{Error, Parameter, ParameterKind, Result};
@@ -12,6 +11,13 @@ use crate::{Error, Parameter, ParameterKind, Result};
 const WHOLE_KERNEL: &str = "kernel";
 /// No coordinate goes further, so that every number stays well inside the range of f64.
 const FURTHEST: f64 = 6.0;
+/// The prior's deviations, in logarithms or logits. Little is known of the covariance beforehand, while end weights and
+/// a field's columns are many, and would fit the noise if they were left free.
+const COVARIANCE_SPREAD: f64 = 2.5;
+const SPREAD: f64 = 1.2;
+const LAMBDA_SPREAD: f64 = 1.0;
+const COLUMN_SPREAD: f64 = 0.7;
+const WEIGHT_SPREAD: f64 = 0.4;
 
 /// One number. Its logarithm, or its logit between 0 and `limit`, is linear in the coordinates.
 #[derive(Clone, Debug)]
@@ -28,6 +34,8 @@ pub(super) struct Space {
     numbers: Vec<Number>,
     pub dimensions: usize,
     pub covariance_dimensions: usize,
+    /// It is added to the noise.
+    least_noise: f64,
 }
 
 /// The numbers that the user has fixed, by name, each at a value or where it starts.
@@ -72,17 +80,18 @@ impl Fixed<'_> {
 impl Space {
     /// With `tied_ends`, the stop weights are the start weights.
     pub fn new(
-        covariance: Covariance,
+        (covariance, least_noise): (Covariance, f64),
         parameters: &[Parameter],
         fixed: &Fixed<'_>,
         lambda: Decay,
         tied_ends: bool,
     ) -> Self {
-        let mut space = Self { numbers: Vec::new(), dimensions: 0, covariance_dimensions: 0 };
+        let least_noise = if fixed.find("noise").is_some() { 0.0 } else { least_noise };
+        let mut space = Self { numbers: Vec::new(), dimensions: 0, covariance_dimensions: 0, least_noise };
         for (name, start) in Covariance::NAMES.into_iter().zip(covariance.values()) {
             match fixed.find(name) {
                 Some(value) => space.keep(value.unwrap_or(start)),
-                None => space.add(start, None, knob("PC", 2.5)),
+                None => space.add(start, None, COVARIANCE_SPREAD),
             }
         }
         space.covariance_dimensions = space.dimensions;
@@ -97,22 +106,22 @@ impl Space {
                     space.keep(value);
                 }
                 (ParameterKind::Lambda, value) => {
-                    space.add(value, if let Decay::Below(limit) = lambda { Some(limit) } else { None }, knob("PL", 1.0));
+                    space.add(value, if let Decay::Below(limit) = lambda { Some(limit) } else { None }, LAMBDA_SPREAD);
                 }
                 (ParameterKind::StopProbability | ParameterKind::Mismatch, value) => {
-                    space.add(value, Some(1.0), knob("PM", 1.5));
+                    space.add(value, Some(1.0), SPREAD);
                 }
-                (ParameterKind::Number, value) => space.add(value, Some(value.max(1.0)), 1.5),
-                (ParameterKind::EndWeight, value) => space.add(value, None, knob("PE", 0.4)),
-                // The columns of one field mostly move together, which keeps many columns from fitting noise.
+                (ParameterKind::Number, value) => space.add(value, Some(value.max(1.0)), SPREAD),
+                (ParameterKind::EndWeight, value) => space.add(value, None, WEIGHT_SPREAD),
+                // The columns of one field mostly move together.
                 (ParameterKind::Gamma, value) => {
-                    space.add(value, None, knob("PG", 0.7));
+                    space.add(value, None, COLUMN_SPREAD);
                     let field = name.split('[').next().unwrap_or(name);
                     if fields.iter().all(|known| known.0 != field) {
                         fields.push((field, space.dimensions));
                         space.dimensions += 1;
                     }
-                    let shared = fields.iter().filter(|known| known.0 == field).map(|known| (known.1, 1.5));
+                    let shared = fields.iter().filter(|known| known.0 == field).map(|known| (known.1, SPREAD));
                     space.numbers[Covariance::NAMES.len() + place].terms.extend(shared);
                 }
             }
@@ -132,7 +141,8 @@ impl Space {
     }
 
     pub fn covariance(&self, at: &Array1<f64>) -> Covariance {
-        Covariance::of(std::array::from_fn(|place| self.numbers[place].at(at).0))
+        let covariance = Covariance::of(std::array::from_fn(|place| self.numbers[place].at(at).0));
+        Covariance { noise: covariance.noise + self.least_noise, ..covariance }
     }
 
     /// The kernel's numbers. `finish` is applied to those that are tuned.

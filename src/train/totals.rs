@@ -5,8 +5,8 @@ use ndarray::Array1;
 
 use super::covariance::{MOST_TOTALS, Profile};
 use super::recipe::{commonest_labels, has_molecules};
-use crate::prepare::{FieldView, Owner};
 use crate::Graph;
+use crate::prepare::{FieldView, Owner};
 
 const CARBON: i64 = 6;
 const NITROGEN_AND_OXYGEN: [f64; 2] = [7.0, 8.0];
@@ -60,10 +60,12 @@ impl Amount {
             Self::AromaticAtoms => field("aromatic")?,
             Self::Rings => field("rings")? / field("ring_size")?.mapv(|size| size.max(1.0)),
             Self::RotatableBonds => {
-                let (orders, in_ring) = (numbers(graph, Owner::Edge, "order")?, numbers(graph, Owner::Edge, "in_ring")?);
+                let (orders, in_ring) =
+                    (numbers(graph, Owner::Edge, "order")?, numbers(graph, Owner::Edge, "in_ring")?);
                 let (mut halves, is_inner) = (Array1::zeros(vertices.len()), |atom| graph.arcs_of(atom).len() > 1);
                 for (a, b, bond) in graph.arcs() {
-                    halves[a] += f64::from(orders[bond] == 1.0 && in_ring[bond] == 0.0 && is_inner(a) && is_inner(b)) / 2.0;
+                    halves[a] +=
+                        f64::from(orders[bond] == 1.0 && in_ring[bond] == 0.0 && is_inner(a) && is_inner(b)) / 2.0;
                 }
                 halves
             }
@@ -81,7 +83,16 @@ impl Totals {
     pub(super) fn choose(graphs: &[Graph]) -> Self {
         use Amount::*;
         let amounts = if has_molecules(graphs) {
-            vec![Vertices, Label(CARBON), AtomicNumbers, PolarAtoms, PolarHydrogens, AromaticAtoms, Rings, RotatableBonds]
+            vec![
+                Vertices,
+                Label(CARBON),
+                AtomicNumbers,
+                PolarAtoms,
+                PolarHydrogens,
+                AromaticAtoms,
+                Rings,
+                RotatableBonds,
+            ]
         } else {
             let labels = commonest_labels(graphs, "label").into_iter().map(Label);
             [Vertices, Edges].into_iter().chain(labels).take(MOST_TOTALS).collect()

@@ -1,35 +1,31 @@
 //! From graphs and targets to a predictor.
 
 use fastrand::Rng;
-use ndarray::{Array1, Array2, Array3};
-use rayon::prelude::*;
+use ndarray::Array1;
 
-use super::blocks::Fingerprints;
 use super::calibration::Calibration;
-use super::covariance::Covariance;
 use super::error::TrainingError;
-use super::knob;
-use super::likelihood::Block;
 use super::predictor::Predictor;
 use super::process::Process;
 use super::recipe::Recipe;
 use super::responses;
+use super::sample::{Sampler, first_covariance};
 use super::space::{Fixed, Space};
 use super::totals::Totals;
 use super::tuning::{tune, tune_covariance};
 use super::validation::Validation;
 use crate::error::round_down;
 use crate::evaluate::Targets;
-use crate::{Error, Graph, Kernel, KernelBuilder, KernelSpec, Monitor, OptionName, Result, Verify};
+use crate::memory::Shortage;
+use crate::{Error, Graph, Kernel, KernelBuilder, Monitor, OptionName, Result};
 
 /// Up to so many graphs the process is exact. Its matrix then takes 800 MB.
 const MOST_EXACT: usize = 10_000;
 const LANDMARKS: usize = 3000;
-/// The pairs of vertices that one step of tuning may compare, unless the final matrix costs over 100 times as much.
-const TUNING_WORK: f64 = 4e7;
-const TUNING_SHARE: f64 = 0.01;
-/// The covariance is tuned once more on the final matrix, in so many blocks of at most this size.
-const FINAL_BLOCKS: (usize, usize) = (4, 512);
+/// Outputs that are 0 or 1 repeat exactly, and the likelihood would take that for a lack of noise.
+const LEAST_NOISE_OF_CLASSES: f64 = 0.05;
+/// For showing progress: tuning takes about so many times as long as its blocks' values alone.
+const TUNING_COST: f64 = 15.0;
 
 /// How a model is trained. The default needs nothing but the graphs.
 #[derive(Clone, Debug, Default)]
@@ -50,13 +46,13 @@ impl Trainer {
     }
 
     /// Keeps a number from being tuned, at `value` or else where it would start. The name is that of a
-    /// [`Parameter`](crate::Parameter), one of [`Covariance::NAMES`], or `kernel` for all numbers of the walk kernel.
+    /// [`Parameter`](crate::Parameter), one of [`Covariance::NAMES`](super::Covariance::NAMES), or `kernel` for all numbers of the walk kernel.
     pub fn fix(mut self, name: impl Into<String>, value: impl Into<Option<f64>>) -> Self {
         self.fixed.push((name.into(), value.into()));
         self
     }
 
-    /// Tunes the kernel on about so many graphs. Default: 2048, or fewer if they are large.
+    /// Tunes the kernel on about so many graphs. Default: 4096, or fewer if they are large.
     pub fn sample(self, graphs: impl Into<Option<usize>>) -> Self {
         Self { sample: graphs.into(), ..self }
     }
@@ -92,132 +88,65 @@ impl Trainer {
     }
 
     fn run(&self, builder: &KernelBuilder, graphs: &[Graph], targets: &Targets) -> Result<Predictor> {
-        let began = std::time::Instant::now();
-        let trace = |what: &str| if knob("TRACE", 0.0) > 0.0 { eprintln!("{what} {:.2?}", began.elapsed()) };
+        let landmarks = self.landmarks.or((graphs.len() > MOST_EXACT).then_some(LANDMARKS));
+        let (kept, monitor) =
+            (landmarks.map_or(graphs.len(), |count| count.min(graphs.len())), &builder.runtime.monitor);
+        // A model that cannot be held is refused before it is tuned.
+        drop(
+            builder
+                .runtime
+                .budget
+                .hold(size_of::<f64>() as f64 * (kept as f64).powi(2))
+                .map_err(Shortage::of_result)?,
+        );
         let (Recipe { spec, lambda }, fixed) = (Recipe::new(builder, graphs)?, Fixed(&self.fixed));
         fixed.check(&spec.parameters())?;
         let spec = spec.with_parameters(&fixed.applied(&spec.parameters()))?;
-        let landmarks = self.landmarks.or((graphs.len() > MOST_EXACT).then_some(LANDMARKS));
-        let kept = landmarks.map_or(graphs.len(), |count| count.min(graphs.len()));
-        // A model that cannot be held is refused before it is tuned.
-        drop(builder.runtime.budget.hold(8.0 * (kept as f64).powi(2)).map_err(|shortage| shortage.of_result())?);
-        let ((responses, scaling), mut rng) = (responses::standardised(targets), Rng::with_seed(self.seed));
-        let (fingerprints, totals) = (Fingerprints::of(graphs), Totals::choose(graphs));
-        let sample = self.sample_of(graphs, kept, &fingerprints, &mut rng);
-        let tuned_on = sample.iter().map(Vec::len).sum();
-        trace("sample");
+        let ((responses, scaling), totals) = (responses::standardised(targets), Totals::choose(graphs));
+        let (sampler, mut rng) = (Sampler::new(graphs, &responses, &totals), Rng::with_seed(self.seed));
+        let stages = sampler.stages(self.sample, kept, &mut rng);
+        let tuning_work = TUNING_COST * sampler.work(&stages[stages.len() - 1]);
+        let tuning_share = tuning_work / (1.0 + tuning_work + sampler.final_work(kept));
 
-        // A step with derivatives costs about three matrices, and about six are taken.
-        let tuning_work = 9.0 * sample.iter().map(|block| block.len().pow(2) as f64).sum::<f64>();
-        let share = tuning_work / (tuning_work + kept as f64 * (graphs.len() as f64 - kept as f64 / 2.0));
-        let (monitor, tuning) = (&builder.runtime.monitor, Tuning { builder, spec: &spec, graphs, sample, totals: &totals, responses: &responses });
-        let first = tuning.blocks(&fixed.applied(&spec.parameters()), &monitor.part(0.0..0.0))?;
-        trace("first");
-        let space = Space::new(first_covariance(&first), &spec.parameters(), &fixed, lambda, spec.start == spec.stop);
-        let at = tune(&space, first, &monitor.part(0.0..share), |values, monitor| tuning.blocks(values, monitor))?;
-        trace("tuned");
+        let first = sampler.compute(&stages[0], (builder, spec.clone()), &monitor.part(0.0..0.0))?;
+        let least_noise = if targets.class_count() > 0 { LEAST_NOISE_OF_CLASSES } else { 0.0 };
+        let prior = (first_covariance(&first), least_noise);
+        let space = Space::new(prior, &spec.parameters(), &fixed, lambda, spec.start == spec.stop);
+        let (mut first, mut at) = (Some(first), Array1::zeros(space.dimensions));
+        for (place, blocks) in stages.iter().enumerate() {
+            let share = |done: usize| tuning_share * (done as f64 / stages.len() as f64).powi(2);
+            let monitor = monitor.part(share(place)..share(place + 1));
+            let compute = |values: &[f64], monitor: &Monitor| {
+                sampler.compute(blocks, (builder, spec.with_parameters(values)?), monitor)
+            };
+            let again = || compute(&space.kernel(&at, |value| value), &monitor.part(0.0..0.0));
+            at = tune(&space, (first.take().map_or_else(again, Ok)?, at.clone()), &monitor, compute)?;
+        }
 
         // With three digits, the kernel that is shown is the kernel that is used.
         let short = |value: f64| if value == 0.0 { 0.0 } else { round_down(value.abs(), 3).copysign(value) };
         let kernel = builder.clone().spec(&spec.with_parameters(&space.kernel(&at, short))?).build()?;
-        let (mut order, rest) = (Vec::from_iter(0..graphs.len()), monitor.part(share..1.0));
+        let (mut order, rest) = (Vec::from_iter(0..graphs.len()), monitor.part(tuning_share..1.0));
         let (members, (process, left_out)) = if kept == graphs.len() {
             let fitted = kernel.fit(graphs)?;
             let gram = fitted.with_monitor(rest).gram()?.values;
-            trace("gram");
-            let blocks = fingerprints.blocks(FINAL_BLOCKS.1, &mut rng);
-            let block = |members: &Vec<usize>| Block {
-                gram: Array2::from_shape_fn((members.len(), members.len()), |(i, j)| gram[(members[i], members[j])]),
-                derivatives: Array3::zeros((0, 0, 0)),
-                profiles: totals.profiles(members.iter().map(|&graph| &graphs[graph]), members.iter().map(|&graph| gram[(graph, graph)])),
-                responses: responses::of_graphs(&responses, members),
-                tolerance: spec.tolerance,
-            };
-            let at = tune_covariance(&space, &Vec::from_iter(blocks.iter().take(FINAL_BLOCKS.0).map(block)), at, monitor)?;
-            trace("retuned");
+            let at = tune_covariance(&space, &sampler.cut_from(&gram, spec.tolerance, &mut rng), at, monitor)?;
             (order, Process::exact(fitted, gram, (space.covariance(&at), totals), &responses, monitor)?)
         } else {
             rng.shuffle(&mut order);
             let members = choose_landmarks(targets, &order, kept, &mut rng);
-            let fitted = kernel.fit_iter(members.iter().map(|&graph| &graphs[graph]))?;
-            (members, Process::through_landmarks(fitted, (space.covariance(&at), totals), (graphs, &responses), &order, &rest)?)
+            let fitted =
+                kernel.fit_iter(members.iter().map(|&graph| &graphs[graph])).map_err(|error| error.among(&members))?;
+            let prior = (space.covariance(&at), totals);
+            (members, Process::through_landmarks(fitted, prior, (graphs, &responses), &order, &rest)?)
         };
-        trace("process");
-        if knob("TRACE", 0.0) > 0.0 && targets.class_count() == 0 {
-            let errors = &left_out.posterior.means.column(0) - &responses::of_graphs(&responses, &left_out.graphs).row(0);
-            eprintln!("NLPD {:.4}", 0.5 * (errors.pow2() / &left_out.posterior.variances + left_out.posterior.variances.ln()).mean().unwrap());
-        }
         let calibration = Calibration::fit(targets, &scaling, &left_out);
-        let found = calibration.apply(&scaling, &left_out.posterior);
-        Ok(Predictor {
-            kernel: process.kernel.clone(),
-            process: process.into(),
-            targets: targets.select(&members).into(),
-            validation: Validation::of(targets, &left_out.graphs, &found, tuned_on),
-            scaling,
-            calibration,
-        })
+        let tuned_on = stages[stages.len() - 1].iter().map(Vec::len).sum();
+        let validation =
+            Validation::of(targets, &left_out.graphs, &calibration.apply(&scaling, &left_out.posterior), tuned_on);
+        let (kernel, targets) = (process.kernel.clone(), targets.select(&members).into());
+        Ok(Predictor { kernel, process: process.into(), targets, scaling, calibration, validation })
     }
-
-    /// The blocks to tune on. The final matrix has `kept` columns.
-    fn sample_of(&self, graphs: &[Graph], kept: usize, fingerprints: &Fingerprints, rng: &mut Rng) -> Vec<Vec<usize>> {
-        let vertices = |block: &[usize]| block.iter().map(|&graph| graphs[graph].vertex_count() as f64).sum::<f64>();
-        let all = vertices(&Vec::from_iter(0..graphs.len()));
-        let (mut work, mut count) = match self.sample {
-            Some(count) => (f64::INFINITY, count),
-            None => (TUNING_WORK.max(TUNING_SHARE * all * all / 2.0 * kept as f64 / graphs.len() as f64), knob("SAMPLE", 2048.0) as usize),
-        };
-        let mut blocks = fingerprints.blocks((knob("BLOCK", 128.0) as usize).min(count), rng);
-        let mut is_first = true;
-        blocks.retain(|block| {
-            let cost = vertices(block).powi(2) / 2.0;
-            let fits = std::mem::take(&mut is_first) || cost <= work && block.len() <= count;
-            if fits {
-                (work, count) = (work - cost, count.saturating_sub(block.len()));
-            }
-            fits
-        });
-        blocks
-    }
-}
-
-/// What the steps of tuning share.
-struct Tuning<'a> {
-    builder: &'a KernelBuilder,
-    spec: &'a KernelSpec,
-    graphs: &'a [Graph],
-    sample: Vec<Vec<usize>>,
-    totals: &'a Totals,
-    responses: &'a Array2<f64>,
-}
-
-impl Tuning<'_> {
-    /// The sample's matrices and their derivatives, at these values of the kernel's numbers.
-    fn blocks(&self, values: &[f64], monitor: &Monitor) -> Result<Vec<Block>> {
-        let tolerance = knob("TOL", 1e-5).max(self.spec.tolerance);
-        let builder = self.builder.clone().spec(&self.spec.with_parameters(values)?).tolerance(tolerance);
-        // A wrong value here could only cost a worse choice. The final matrix is verified.
-        let kernel = builder.verify(Verify::Off).monitor(monitor.clone()).build()?;
-        let block = |members: &Vec<usize>| {
-            let graphs = || members.iter().map(|&graph| &self.graphs[graph]);
-            let found = kernel.fit_iter(graphs()).and_then(|fitted| fitted.gradient());
-            let found = found.map_err(|mut error| {
-                error.graph_mut().into_iter().for_each(|graph| graph.index = members[graph.index]);
-                error
-            })?;
-            let responses = responses::of_graphs(self.responses, members);
-            let profiles = self.totals.profiles(graphs(), found.values.diag().iter().copied());
-            Ok(Block { gram: found.values, derivatives: found.derivatives, profiles, responses, tolerance })
-        };
-        self.sample.par_iter().with_max_len(1).map(block).collect()
-    }
-}
-
-/// The middle of the prior, for the scale that the kernel has.
-fn first_covariance(blocks: &[Block]) -> Covariance {
-    let own = Array1::from_iter(blocks.iter().flat_map(|block| block.gram.diag().to_vec()));
-    let scale = own.mean().filter(|&mean| mean > 0.0).unwrap_or(1.0);
-    Covariance::of([0.3 / scale, 1.0, 1.0 / scale, 0.5, 0.3, 0.3, 0.5, 0.02, 0.02 / scale])
 }
 
 /// At random, with as many from each class as it can give, so that a rare class is not lost.
@@ -225,7 +154,8 @@ fn choose_landmarks(targets: &Targets, order: &[usize], count: usize, rng: &mut 
     let mut strata = targets.strata(order.iter().copied());
     // The graphs that are validated come first in the order, and must be no likelier to be landmarks than any other.
     strata.iter_mut().for_each(|members| rng.shuffle(members));
-    let mut ranked: Vec<(usize, usize)> = strata.into_iter().flat_map(|members| members.into_iter().enumerate()).collect();
+    let mut ranked: Vec<(usize, usize)> =
+        strata.into_iter().flat_map(|members| members.into_iter().enumerate()).collect();
     ranked.sort_unstable();
     let mut chosen: Vec<usize> = ranked[..count].iter().map(|&(_, graph)| graph).collect();
     chosen.sort_unstable();

@@ -1,14 +1,13 @@
 //! Maximises the blocks' marginal likelihood, times the prior, by Newton steps on the average information.
 //!
-//! A run of the walk kernel costs far more than all else. These steps need about six, where L-BFGS needs 25, and the
-//! covariance's own numbers are settled anew after each.
+//! A run of the walk kernel costs far more than all else. These steps need only a few of them, and the covariance's own
+//! numbers are settled anew after each.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
 use ndarray::{Array1, s};
 use rayon::prelude::*;
 
-use super::knob;
 use super::likelihood::{Block, Loss};
 use super::space::Space;
 use crate::{Error, Monitor, Result};
@@ -19,6 +18,12 @@ const LONGEST_STEP: f64 = 2.0;
 const SHORTENING: f64 = 0.35;
 /// The steps for the covariance alone. They start near their end, but for the first time.
 const MOST_COVARIANCE_STEPS: usize = 12;
+/// The steps for the kernel on one sample.
+const MOST_STEPS: usize = 5;
+/// A step is taken while it promises to gain so much in the logarithm of the likelihood. The numbers' own uncertainty
+/// is worth about ten.
+const LEAST_GAIN: f64 = 4.0;
+const LEAST_COVARIANCE_GAIN: f64 = 0.3;
 
 /// A place in the [`Space`], with the loss there and the step that it suggests.
 struct Point {
@@ -80,33 +85,33 @@ fn unless_refused(outcome: Result<Point>) -> Result<Option<Point>> {
 }
 
 /// The best place with the kernel's numbers as they are `at`.
-pub(super) fn tune_covariance(space: &Space, blocks: &[Block], at: Array1<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
+pub(super) fn tune_covariance(
+    space: &Space,
+    blocks: &[Block],
+    at: Array1<f64>,
+    monitor: &Monitor,
+) -> Result<Array1<f64>> {
     let evaluate = |at| monitor.check().and_then(|()| Point::of(space, blocks, at, false));
-    Ok(evaluate(at)?.descend(MOST_COVARIANCE_STEPS, knob("GC", 0.3), |at| unless_refused(evaluate(at)))?.at)
+    Ok(evaluate(at)?.descend(MOST_COVARIANCE_STEPS, LEAST_COVARIANCE_GAIN, |at| unless_refused(evaluate(at)))?.at)
 }
 
-/// The best place, from the blocks at the start. `compute` gives those of other values of the kernel's numbers.
+/// The best place, from the `first` blocks, which are those `at` the start. `compute` gives those of other values of the
+/// kernel's numbers.
 pub(super) fn tune(
     space: &Space,
-    first: Vec<Block>,
+    (first, at): (Vec<Block>, Array1<f64>),
     monitor: &Monitor,
     compute: impl Fn(&[f64], &Monitor) -> Result<Vec<Block>>,
 ) -> Result<Array1<f64>> {
-    let most_steps = knob("STEPS", 8.0) as usize;
-    let began = std::time::Instant::now();
-    let settle = |blocks: Vec<Block>, at| {
-        let before = began.elapsed();
-        let point = Point::of(space, &blocks, tune_covariance(space, &blocks, at, monitor)?, true)?;
-        if knob("TRACE", 0.0) > 0.0 { eprintln!("{before:.2?} {:.2?} loss {:.2} gain {:.2}", began.elapsed(), point.loss, point.gain); }
-        Ok(point)
-    };
-    let (start, mut steps) = (settle(first, Array1::zeros(space.dimensions))?, 0.0);
-    let most_steps = if space.dimensions > space.covariance_dimensions { most_steps } else { 0 };
-    let best = start.descend(most_steps, knob("GK", 1.0), |at| {
+    let settle =
+        |blocks: Vec<Block>, at| Point::of(space, &blocks, tune_covariance(space, &blocks, at, monitor)?, true);
+    let (most_steps, mut steps) = (if space.dimensions > space.covariance_dimensions { MOST_STEPS } else { 0 }, 0.0);
+    let best = settle(first, at)?.descend(most_steps, LEAST_GAIN, |at| {
         steps += 1.0;
-        let share = steps / most_steps as f64;
+        let share = steps / (most_steps + 1) as f64;
         let blocks = compute(&space.kernel(&at, |value| value), &monitor.part(share..share));
         unless_refused(blocks.and_then(|blocks| settle(blocks, at)))
     })?;
-    Ok(best.at)
+    // Half of the last step has three quarters of its gain, and is too short to need a check.
+    Ok(if best.gain < LEAST_GAIN { Space::moved(&best.at, &(best.step / 2.0)) } else { best.at })
 }

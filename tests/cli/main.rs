@@ -8,6 +8,7 @@ mod flags;
 #[cfg(target_os = "linux")]
 mod memory;
 mod partial;
+mod train;
 mod values;
 
 use std::fs;

@@ -62,6 +62,8 @@ fn damaged_files_are_read_or_refused_and_never_panic() {
         files(&[("x.sdf", V3000)]),
         files(&[("x.csv", ",a,b\na,1,0.5\nb,0.5,1\n")]),
         files(&[("x.txt", "graph source target class\ng 1 2 a\ng 2 3 a\n")]),
+        files(&[("x.csv", "smiles,y\nO=N(=O)c1ccc2[nH]ccc2c1,1\n[Na+].[O-]C(=O)[C@H]1CC1/C=C/Br,2\n")]),
+        files(&[("x.smi", "c1ccsc1C#N first\n[H]OC(=O)C1CC2CCC1C2 second\n")]),
         vec![("x.zip".into(), zipped(&writers::tables()))],
     ];
     for (seed, files) in writers::text_formats().into_iter().chain(others).enumerate() {

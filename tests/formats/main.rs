@@ -16,6 +16,7 @@ mod options;
 mod real_data;
 mod saved_by_people;
 mod skipping;
+mod smiles;
 mod support;
 mod tables;
 mod writers;

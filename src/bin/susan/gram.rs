@@ -79,7 +79,9 @@ pub struct Written {
     pub lines: Vec<String>,
 }
 
-pub fn run(&Arguments { rows, columns, tile_side, top, ref plot, ref job, ref explain }: &Arguments) -> Result<(), Failure> {
+pub fn run(
+    &Arguments { rows, columns, tile_side, top, ref plot, ref job, ref explain }: &Arguments,
+) -> Result<(), Failure> {
     let canvas = plot.as_deref().map(Canvas::new).transpose()?;
     let (mut job, output) = Job::open(job, plot.as_ref().or(explain.gradient.as_ref()))?;
     let explanation = explain.open(output.as_ref())?;
@@ -149,7 +151,8 @@ fn write_nearest(block: &Block<'_>, tiles: Tiles<'_>, count: usize, output: Outp
     let rows = found.rows.iter().enumerate().flat_map(|(row, nearest)| {
         nearest.iter().zip(1_usize..).map(move |(near, rank)| {
             let names = [&block.row_names[row], &block.column_names[near.column]];
-            let cells: [&dyn ToString; 7] = [names[0], &rank, names[1], &near.value, &near.distance, &row, &near.column];
+            let cells: [&dyn ToString; 7] =
+                [names[0], &rank, names[1], &near.value, &near.distance, &row, &near.column];
             cells.map(ToString::to_string)
         })
     });

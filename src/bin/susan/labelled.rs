@@ -39,7 +39,9 @@ impl Labelled {
         let (first, is_sdf) = (options.clone(), data.reading.as_ref().is_some_and(|reading| reading.is_sdf()));
         let taken = if let Use::Evaluation { taken } = used { taken } else { None };
         let free: Vec<&String> = data.graph_fields.iter().filter(|&name| Some(name) != taken).collect();
-        if let (None, &[only]) = (&data.targets, &free[..]) && (is_sdf || taken.is_some()) {
+        if let (None, &[only]) = (&data.targets, &free[..])
+            && (is_sdf || taken.is_some())
+        {
             options.class_field = Some(only.clone());
         }
         options.perceive |= is_sdf && matches!(used, Use::Training);
@@ -91,6 +93,7 @@ fn targets_of<'a>(path: &Path, data: &'a Dataset) -> Result<&'a [String], Failur
     data.targets.as_deref().ok_or_else(|| {
         let names: Vec<String> = data.graph_fields.iter().take(NAMED).map(|name| format!("{name:?}")).collect();
         let among = if names.is_empty() { String::new() } else { format!(", as one of {}", names.join(", ")) };
-        format!("{} has no classes or numeric targets; give --class-table or --class-field{among}", path.display()).into()
+        format!("{} has no classes or numeric targets; give --class-table or --class-field{among}", path.display())
+            .into()
     })
 }

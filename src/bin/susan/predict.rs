@@ -62,7 +62,8 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (began, shares_path, skips) = (Instant::now(), arguments.shares_path()?, arguments.on_refusal == OnRefusal::Skip);
+    let (began, shares_path, skips) =
+        (Instant::now(), arguments.shares_path()?, arguments.on_refusal == OnRefusal::Skip);
     let outputs: Vec<_> = arguments.output.iter().chain(&shares_path).collect();
     terminal::protect(&outputs, [&arguments.data, &arguments.model])?;
     let output = arguments.output.as_deref().map(terminal::table_destination).transpose()?;
@@ -93,7 +94,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (headings, trained) = (headings(predictor, similar), job::names(predictor.kernel().graphs(), ..));
     let row = |graph: usize| {
         let mut cells = vec![names[graph].clone()];
-        cells.extend((!skipped.contains_key(&graph)).then(|| predicted(predictor, &found, graph)).into_iter().flatten());
+        cells
+            .extend((!skipped.contains_key(&graph)).then(|| predicted(predictor, &found, graph)).into_iter().flatten());
         for other in explanations.iter().flat_map(|all| &all[graph]).flat_map(|explanation| &explanation.neighbours) {
             let target = predictor.targets().spelled(predictor.targets().values()[other.index]);
             cells.extend([trained[other.index].clone(), other.similarity.to_string(), target]);
@@ -126,7 +128,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 fn headings(predictor: &Predictor, similar: usize) -> Vec<String> {
     let first = ["graph", if predictor.classes().is_some() { "class" } else { "prediction" }].map(String::from);
     let probabilities = predictor.classes().into_iter().flatten().map(|class| format!("probability_{class}"));
-    let neighbours = (1..=similar).flat_map(|rank| ["similar", "similarity", "target"].map(|name| format!("{name}_{rank}")));
+    let neighbours =
+        (1..=similar).flat_map(|rank| ["similar", "similarity", "target"].map(|name| format!("{name}_{rank}")));
     first.into_iter().chain(probabilities).chain(["deviation".into()]).chain(neighbours).collect()
 }
 
@@ -148,7 +151,8 @@ fn share_rows(
         };
         let labels = graphs[graph].labels().filter(|rows| rows.ncols() == 1 && !graphs[graph].has_text_labels());
         let label = move |vertex: usize| labels.map(|rows| rows[(vertex, 0)].to_string()).unwrap_or_default();
-        let vertices = shares.iter().enumerate().map(move |(vertex, share)| row(vertex.to_string(), label(vertex), share));
+        let vertices =
+            shares.iter().enumerate().map(move |(vertex, share)| row(vertex.to_string(), label(vertex), share));
         [row("baseline".into(), String::new(), baseline)].into_iter().chain(vertices)
     });
     [["row", "graph", "vertex", "label", "share"].map(String::from)].into_iter().chain(rows)

@@ -54,7 +54,12 @@ pub fn gram_command(data: &Path, options: impl IntoIterator<Item = Given>) -> Re
 }
 
 /// A whole command, as a POSIX shell takes it.
-pub fn command(name: &str, data: &Path, options: impl IntoIterator<Item = Given>, output: &str) -> Result<String, shlex::QuoteError> {
+pub fn command(
+    name: &str,
+    data: &Path,
+    options: impl IntoIterator<Item = Given>,
+    output: &str,
+) -> Result<String, shlex::QuoteError> {
     let data = data.display().to_string();
     let start = ["susan".into(), name.into(), if data.starts_with('-') { format!("./{data}") } else { data }];
     let words = start.into_iter().chain(options.into_iter().flat_map(|option| option.words()));

@@ -61,7 +61,7 @@ pub struct ModelArguments {
     /// numbers of the walk kernel. May be repeated
     #[arg(long, value_name = "NAME[=X]")]
     fix: Vec<String>,
-    /// Tune the kernel on about so many graphs [default: 2048, or fewer if they are large]
+    /// Tune the kernel on about so many graphs [default: 4096, or fewer if they are large]
     #[arg(long, value_name = "N")]
     sample: Option<usize>,
     /// Predict through so many of the graphs [default: 3000, where there are over 10,000]
@@ -94,7 +94,8 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches) -> Result<(), Failure> {
     terminal::protect(&[&arguments.output], &set.data.files)?;
 
     let (bar, monitor) = terminal::progress("{percent}%");
-    let predictor = arguments.model.trainer(builder.monitor(monitor), arguments.seed).train(&set.graphs, &set.targets)?;
+    let predictor =
+        arguments.model.trainer(builder.monitor(monitor), arguments.seed).train(&set.graphs, &set.targets)?;
     bar.finish_and_clear();
     let saved = SavedPredictor::new(predictor, Some(&set.data));
     destination.write(|file| saved.write(file))?;
@@ -104,7 +105,10 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches) -> Result<(), Failure> {
     let command = gram_command(&arguments.data, options)?;
     if !arguments.json {
         let output = arguments.output.display();
-        return terminal::print(format_args!("wrote {output} in {seconds:.2} s\n{}\n  kernel    {command}", summary(predictor)));
+        return terminal::print(format_args!(
+            "wrote {output} in {seconds:.2} s\n{}\n  kernel    {command}",
+            summary(predictor)
+        ));
     }
     let json = json!({
         "output": arguments.output.display().to_string(),

@@ -39,7 +39,8 @@ pub(super) fn graph(molecule: &Molecule, rings: &Rings) -> Result<Graph, Molecul
         Field::labels(all_conjugated_bonds(&described).into_iter().take(bonds.len()).map(i64::from)),
     ];
     let hybridizations = all_hybridizations(&described).into_iter().take(atoms.len());
-    let rounded = |charge: f64| if charge.is_finite() { (charge * CHARGE_STEPS).round() / CHARGE_STEPS + 0.0 } else { 0.0 };
+    let rounded =
+        |charge: f64| if charge.is_finite() { (charge * CHARGE_STEPS).round() / CHARGE_STEPS + 0.0 } else { 0.0 };
     let of_atoms = [
         Field::text(atoms.iter().map(|atom| atom.symbol())),
         Field::labels((0..atoms.len()).map(|atom| aromatic.is_some_and(|all| all.contains_atom(atom)).into())),

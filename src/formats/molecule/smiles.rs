@@ -112,7 +112,8 @@ pub(super) fn kekulized(molecule: &Molecule) -> Result<Molecule, MoleculeError> 
     };
     // smiles-rs refuses a ring that needs no double bond at all, so it gets only the bonds that may become one.
     let lacking: Vec<bool> = (0..neighbours.len()).map(lacks_a_bond).collect();
-    let settled = |(a, b, order): &&mut (usize, usize, _)| *order == BondOrder::Aromatic && !(lacking[*a] && lacking[*b]);
+    let settled =
+        |(a, b, order): &&mut (usize, usize, _)| *order == BondOrder::Aromatic && !(lacking[*a] && lacking[*b]);
     molecule.bonds.iter_mut().filter(settled).for_each(|bond| bond.2 = BondOrder::Single);
     if (0..lacking.len()).any(|atom| lacking[atom] && !is_aromatic(&molecule, atom)) {
         return Err(MoleculeError(problem.into()));

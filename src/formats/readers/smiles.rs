@@ -99,7 +99,9 @@ impl Batches<'_> {
             target = header.column(&field::OWN_CLASS, Some(only))?;
         }
         self.found.graph_fields = others;
-        self.found.graph_fields.extend(target.filter(|_| options.class_field.is_some()).map(|at| header.headings[at].clone()));
+        self.found
+            .graph_fields
+            .extend(target.filter(|_| options.class_field.is_some()).map(|at| header.headings[at].clone()));
         let mut rows = Records::new(text, header.separator, header.line);
         while rows.advance()? {
             if field::alike(&String::from_utf8_lossy(rows.cell(smiles)), &header.headings[smiles])

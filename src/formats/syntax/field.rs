@@ -41,8 +41,21 @@ pub(crate) const SMILES: Role = Role {
 pub(crate) const MOLECULE_NAME: Role = role(
     Some(OptionName::NameField),
     &[
-        "name", "id", "title", "compoundid", "compoundname", "compound", "moleculeid", "moleculename", "molecule",
-        "molid", "molname", "moleculechemblid", "chemblid", "cid", "graph",
+        "name",
+        "id",
+        "title",
+        "compoundid",
+        "compoundname",
+        "compound",
+        "moleculeid",
+        "moleculename",
+        "molecule",
+        "molid",
+        "molname",
+        "moleculechemblid",
+        "chemblid",
+        "cid",
+        "graph",
     ],
 );
 pub(crate) const VERTEX_ATTRIBUTE: Role = role(Some(OptionName::VertexAttributeFields), &[]);

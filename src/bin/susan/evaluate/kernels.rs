@@ -37,8 +37,7 @@ pub struct Recipe {
 }
 
 fn parse(words: impl IntoIterator<Item = String>) -> Result<ArgMatches, Failure> {
-    let command =
-        Arguments::augment_args(Command::new("--kernel").no_binary_name(true).disable_help_flag(true));
+    let command = Arguments::augment_args(Command::new("--kernel").no_binary_name(true).disable_help_flag(true));
     let first_line =
         |error: clap::Error| error.to_string().split("\n\n").next().unwrap_or_default().replacen("error: ", "", 1);
     Ok(command.try_get_matches_from(words).map_err(first_line)?)
@@ -121,7 +120,10 @@ impl Recipe {
     pub fn contender(&self) -> Result<Contender, Failure> {
         let (arguments, bandwidths) = self.arguments()?;
         let automatic = arguments.lambda.as_deref() == Some("auto");
-        Ok(Contender::kernel(self.name(), arguments.builder()?).bandwidths(bandwidths).automatic_lambda(automatic).normalize(!self.has("no-normalize")))
+        Ok(Contender::kernel(self.name(), arguments.builder()?)
+            .bandwidths(bandwidths)
+            .automatic_lambda(automatic)
+            .normalize(!self.has("no-normalize")))
     }
 
     pub fn command(&self, data: &Path, input: &[Given], setting: Setting) -> Result<String, Failure> {
@@ -129,8 +131,9 @@ impl Recipe {
             setting.bandwidth.map(|bandwidth| Given::new("bandwidth", bandwidth)),
             setting.lambda.filter(|_| !self.has("marginalized")).map(|lambda| Given::new("lambda", lambda)),
         ];
-        let fixed =
-            self.options().filter(|option| !["bandwidth", "lambda", "normalize", "no-normalize"].contains(&option.name.as_str()));
+        let fixed = self
+            .options()
+            .filter(|option| !["bandwidth", "lambda", "normalize", "no-normalize"].contains(&option.name.as_str()));
         let options = input.iter().chain(fixed).chain(chosen.iter().flatten()).cloned();
         Ok(gram_command(data, options.chain((!self.has("no-normalize")).then(|| Given::switch("normalize"))))?)
     }

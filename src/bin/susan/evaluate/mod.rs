@@ -149,9 +149,11 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
     let predictions = arguments.predictions.as_deref().map(terminal::table_destination).transpose()?;
     let kernels = recipes.iter().map(Recipe::builder).collect::<Result<Vec<_>, _>>()?;
     let of_model = Recipe::of_model(matches);
-    let options = kernels.iter().chain([&of_model.builder()?]).fold(arguments.input.options(), ReadOptions::with_fields_of);
+    let options =
+        kernels.iter().chain([&of_model.builder()?]).fold(arguments.input.options(), ReadOptions::with_fields_of);
     let task = arguments.protocol.task.or(arguments.protocol.metric.map(Metric::task));
-    let set = Labelled::read(&arguments.data, options.clone(), task, Use::Evaluation { taken: arguments.splits.field() })?;
+    let set =
+        Labelled::read(&arguments.data, options.clone(), task, Use::Evaluation { taken: arguments.splits.field() })?;
     terminal::protect(&outputs, &set.data.files)?;
     let mut protocol = arguments.protocol.protocol();
     arguments.splits.apply(&mut protocol, &arguments.data, &options, &set)?;
@@ -172,7 +174,9 @@ pub fn run(mut arguments: Arguments, matches: &ArgMatches) -> Result<(), Failure
     if let Some(option) = tuning.first().filter(|_| !has(Kind::Model)) {
         return Err(format!("--{} is for the trained model; add it with --contenders walks,model", option.name).into());
     }
-    if has(Kind::Model) && set.data.reading.as_ref().is_some_and(|reading| reading.is_sdf() && !reading.options().perceive) {
+    if has(Kind::Model)
+        && set.data.reading.as_ref().is_some_and(|reading| reading.is_sdf() && !reading.options().perceive)
+    {
         terminal::say("note: --perceive gives the model the fields of atoms and bonds, as susan train does");
     }
 

@@ -40,7 +40,13 @@ impl Arguments {
         self.split_field.as_ref().or(self.group_field.as_ref())
     }
 
-    pub fn apply(&self, protocol: &mut Protocol, path: &Path, options: &ReadOptions, set: &Labelled) -> Result<(), Failure> {
+    pub fn apply(
+        &self,
+        protocol: &mut Protocol,
+        path: &Path,
+        options: &ReadOptions,
+        set: &Labelled,
+    ) -> Result<(), Failure> {
         if let Some(file) = &self.splits {
             let splits = from_file(file, set).map_err(|problem| format!("{}: {problem}", file.display()))?;
             protocol.splits = Some(splits);
@@ -49,18 +55,26 @@ impl Arguments {
         let flag = if self.split_field.is_some() { "--split-field" } else { "--group-field" };
         let mut options = options.clone();
         (options.class_field, options.keep_missing_targets) = (Some(name.clone()), true);
-        let data = formats::read(path, &options).map_err(|error| flags::spelled(&error.message()).replace("--class-field", flag))?;
+        let data = formats::read(path, &options)
+            .map_err(|error| flags::spelled(&error.message()).replace("--class-field", flag))?;
         let (texts, mut members) = (data.targets.unwrap_or_default(), BTreeMap::<&str, Vec<usize>>::new());
         for (graph, &place) in set.places.iter().enumerate() {
             let Some(text) = texts.get(place).filter(|text| !Targets::is_missing(text)) else {
                 let (line, graph) = (set.line_of(place), set.graphs[graph].name().unwrap_or_default());
-                return Err(format!("{}{line}: graph {graph:?} has nothing under {name:?}; fill it in", path.display()).into());
+                return Err(format!(
+                    "{}{line}: graph {graph:?} has nothing under {name:?}; fill it in",
+                    path.display()
+                )
+                .into());
             };
             members.entry(if text.eq_ignore_ascii_case("test") { "test" } else { text }).or_default().push(graph);
         }
         if self.group_field.is_some() {
             let mut groups = vec![0; set.graphs.len()];
-            members.values().enumerate().for_each(|(group, graphs)| graphs.iter().for_each(|&graph| groups[graph] = group));
+            members
+                .values()
+                .enumerate()
+                .for_each(|(group, graphs)| graphs.iter().for_each(|&graph| groups[graph] = group));
             protocol.groups = Some(groups);
         } else {
             let tests = members.remove("test").map_or_else(|| members.into_values().collect(), |test| vec![test]);

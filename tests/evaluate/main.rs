@@ -2,6 +2,9 @@
 
 #![cfg(feature = "evaluate")]
 
+mod contenders;
+mod train;
+
 use fastrand::Rng;
 use ndarray::{Array2, Array3, Axis, array};
 use susan_kernel::evaluate::{Contender, Evaluation, EvaluationError, Metric, Protocol, Targets, Task, evaluate};
