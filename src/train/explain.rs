@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::covariance::{Profile, matern};
 use super::predictor::Predictor;
+use super::process::at_its_end;
 use crate::{Graph, Result};
 
 /// The points of the midpoint rule on the path. What it misses is spread evenly over the vertices.
@@ -47,9 +48,10 @@ impl Predictor {
         let mut all = Vec::with_capacity(graphs.len());
         self.in_batches(graphs, (BATCH_ENTRIES / (largest * others.len())).max(1), |kernel, batch, _| {
             let found = kernel.cross_by_vertex(batch)?;
-            let rows = self.process.rows(batch, found.values.clone())?;
+            let rows = self.process.rows(kernel, batch, found.values.clone())?;
             let posterior = self.process.posterior(rows.clone());
-            let (values, alone) = (self.calibration.apply(&self.scaling, &posterior).values, kernel.builder().build()?);
+            let (values, alone) =
+                (self.calibration.apply(&self.scaling, &posterior).values, at_its_end(kernel).builder().build()?);
             let of_graph = |place: usize| {
                 if values[place].is_nan() {
                     return Ok(None);

@@ -86,7 +86,8 @@ impl Predictor {
             refused: Vec::new(),
         };
         self.in_batches(graphs, BATCH, |kernel, batch, first| {
-            let (rows, span) = (self.process.rows(batch, kernel.cross(batch)?.values)?, first..first + batch.len());
+            let (rows, span) =
+                (self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first..first + batch.len());
             for Refusal { index, mut error } in rows.refused.clone() {
                 error.graph_mut().into_iter().for_each(|graph| graph.index += first);
                 all.refused.push(Refusal { index: first + index, error });

@@ -61,6 +61,11 @@ fn apply(covariance: &Covariance, kernels: &mut Array2<f64>, rows: &[Profile], c
     });
 }
 
+/// For small requests after the one that the kernel's monitor follows.
+pub(super) fn at_its_end(kernel: &Fitted) -> Fitted {
+    kernel.with_monitor(kernel.context().runtime.monitor.part(1.0..1.0))
+}
+
 fn squared_lengths(rows: &Array2<f64>) -> Array1<f64> {
     rows.outer_iter().map(|row| row.dot(&row)).collect()
 }
@@ -114,7 +119,7 @@ impl Process {
         for (first, batch) in (0..).step_by(BATCH).zip(order.chunks(BATCH)) {
             let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(first + batch.len())));
             let members: Vec<Graph> = batch.iter().map(|&graph| graphs[graph].clone()).collect();
-            let rows = process.rows(&members, kernel.cross(&members)?.values)?;
+            let rows = process.rows(&kernel, &members, kernel.cross(&members)?.values)?;
             if let Some(refusal) = rows.refused.first() {
                 return Err(refusal.error.clone().among(batch));
             }
@@ -146,9 +151,9 @@ impl Process {
         Ok((process, LeftOut { graphs: order[..validated].to_vec(), posterior }))
     }
 
-    /// For new graphs whose cross matrix is given.
-    pub(super) fn rows(&self, graphs: &[Graph], mut cross: Array2<f64>) -> Result<Rows> {
-        let own = self.kernel.diagonal_of(graphs)?;
+    /// For new graphs whose cross matrix `kernel` has given.
+    pub(super) fn rows(&self, kernel: &Fitted, graphs: &[Graph], mut cross: Array2<f64>) -> Result<Rows> {
+        let own = at_its_end(kernel).diagonal_of(graphs)?;
         let (profiles, mut refused) = (self.totals.profiles(graphs, own.values), own.refused);
         for (index, graph) in graphs.iter().enumerate().filter(|&(index, _)| profiles[index].totals[0].is_nan()) {
             if let Err(place) = refused.binary_search_by_key(&index, |refusal| refusal.index) {

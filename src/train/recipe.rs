@@ -153,7 +153,7 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
 fn factors(name: &str, views: &[(FieldView<'_>, usize)]) -> Vec<Expression> {
     let (whole, width) = (FieldName::from(name), views[0].0.width());
     let column = |column: usize| if width == 1 { whole.clone() } else { whole.clone().column(column) };
-    let mismatch = if ["element", "label"].contains(&name) { LABEL_MISMATCH } else { knob("HF", 0.85) };
+    let mismatch = if ["element", "label"].contains(&name) { LABEL_MISMATCH } else { MISMATCH };
     let is_real = views.iter().any(|(view, _)| matches!(view, FieldView::Reals(_)));
     match (is_real, width <= MOST_COLUMNS) {
         (false, true) => (0..width).map(|at| Expression::soft_delta(column(at), mismatch)).collect(),
