@@ -19,9 +19,12 @@ def descriptors(smiles: list[str]) -> Floats:
     from rdkit import Chem
     from rdkit.Chem import Descriptors
 
-    table = np.array([list(Descriptors.CalcMolDescriptors(Chem.MolFromSmiles(text)).values()) for text in smiles], float)
+    table = np.array(
+        [list(Descriptors.CalcMolDescriptors(Chem.MolFromSmiles(text)).values()) for text in smiles], float
+    )
     # The trees work in f32.
-    return np.nan_to_num(table).clip(-1e30, 1e30)
+    finite: Floats = np.nan_to_num(table).clip(-1e30, 1e30)
+    return finite
 
 
 def tanimoto(smiles: list[str]) -> Floats:

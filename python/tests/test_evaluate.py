@@ -97,11 +97,16 @@ def test_the_subtree_baseline_is_grakels(command, data, tmp_path, depth):
 
     graphs = susan_kernel.load(data("MUTAG")).graphs
     listed = [
-        [[edge for u, v, _ in graph._native.edges() for edge in ((u, v), (v, u))], dict(enumerate(graph._native.labels()[:, 0]))]
+        [
+            [edge for u, v, _ in graph.edges for edge in ((u, v), (v, u))],
+            dict(enumerate(graph.labels[:, 0])),
+        ]
         for graph in graphs
     ]
     np.save(tmp_path / "wl.npy", WeisfeilerLehman(n_iter=depth).fit_transform(listed))
-    theirs, ours = command("evaluate", data("MUTAG"), "--quick", "--contenders", "wl", "--gram", tmp_path / "wl.npy")["kernels"]
+    theirs, ours = command("evaluate", data("MUTAG"), "--quick", "--contenders", "wl", "--gram", tmp_path / "wl.npy")[
+        "kernels"
+    ]
     assert ours["grid"][depth]["validation"] == theirs["grid"][0]["validation"]
 
 

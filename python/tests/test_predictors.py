@@ -65,7 +65,9 @@ def test_one_file_serves_python_and_the_command(binary, root, sample, tmp_path):
     (tmp_path / "new.smi").write_text("\n".join(NEW))
     words = [binary, "predict", tmp_path / "new.smi", "--model", tmp_path / "python.json"]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
-    printed = [[float(row[name]) for row in csv.DictReader(done.stdout.splitlines())] for name in ("prediction", "deviation")]
+    printed = [
+        [float(row[name]) for row in csv.DictReader(done.stdout.splitlines())] for name in ("prediction", "deviation")
+    ]
     expected = model.predict(NEW, return_std=True)
     assert done.stderr == ""
     np.testing.assert_allclose(printed, expected, rtol=1e-9)
@@ -89,7 +91,10 @@ def test_the_classifier_keeps_its_classes(sample, tmp_path):
 
 
 def test_it_works_inside_scikit_learn(sample, networks):
-    assert cross_val_score(clone(sk.SusanRegressor(seed=1)), *sample, cv=[(np.arange(1, 40, 2), np.arange(0, 40, 2))])[0] > 0.5
+    assert (
+        cross_val_score(clone(sk.SusanRegressor(seed=1)), *sample, cv=[(np.arange(1, 40, 2), np.arange(0, 40, 2))])[0]
+        > 0.5
+    )
     assert cross_val_score(sk.SusanClassifier(), networks(60), np.arange(60) % 2, cv=2, n_jobs=2).mean() > 0.7
 
 

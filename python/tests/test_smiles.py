@@ -75,7 +75,9 @@ def test_every_spelling_gives_the_same_fields(smiles, tmp_path):
         "RDKit": molecules,
         "RDKit with hydrogens": with_hydrogens,
         "shuffled": [Chem.MolToRandomSmilesVect(molecule, 1, randomSeed=1)[0] for molecule in molecules],
-        "Kekulé": [Chem.MolToRandomSmilesVect(molecule, 1, randomSeed=2, kekuleSmiles=True)[0] for molecule in molecules],
+        "Kekulé": [
+            Chem.MolToRandomSmilesVect(molecule, 1, randomSeed=2, kekuleSmiles=True)[0] for molecule in molecules
+        ],
         "hydrogens": [Chem.MolToSmiles(molecule) for molecule in with_hydrogens],
         "nitro": [Chem.MolToSmiles(molecule).replace("[N+](=O)[O-]", "N(=O)=O") for molecule in molecules],
         "SDF": sk.load(tmp_path / "heavy.sdf", perceive=True).graphs,

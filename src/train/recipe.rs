@@ -18,6 +18,8 @@ const BOND_FIELDS: [&str; 2] = ["order", "in_ring"];
 const LABEL_MISMATCH: f64 = 0.5;
 const MISMATCH: f64 = 0.85;
 const GAMMA: f64 = 0.3;
+/// Degrees of more than this variance are seldom equal and often close, so they get a Gaussian too.
+const WIDE_DEGREES: f64 = 4.0;
 /// A field with more columns gets one factor for all of them.
 const MOST_COLUMNS: usize = 64;
 /// The commonest labels get a start weight each, and all others share one.
@@ -143,9 +145,9 @@ fn expression(owner: Owner, graphs: &[Graph]) -> Option<Expression> {
         let structural = if is_molecule { &["degree"][..] } else { &["degree", "wl1", "wl2", "wl3"] };
         let structural = structural.iter().filter(|name| !names.contains(name));
         all.extend(structural.map(|&name| Expression::soft_delta(name, MISMATCH)));
-        // Degrees that range widely are seldom equal, and often close.
         let degrees = views(owner, graphs, "degree").filter(|_| !is_molecule && !names.contains(&"degree"));
-        all.extend(degrees.and_then(|views| gaussian("degree".into(), variance(&views, 0))));
+        let wide = degrees.map(|views| variance(&views, 0)).filter(|&variance| variance > WIDE_DEGREES);
+        all.extend(wide.and_then(|variance| gaussian("degree".into(), variance)));
     }
     all.into_iter().reduce(|product, factor| product * factor)
 }

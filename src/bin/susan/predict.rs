@@ -5,9 +5,9 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use susan_kernel::formats::{Destination, SavedPredictor, write_table};
+use susan_kernel::formats::{Atom, Destination, SavedPredictor, write_table};
 use susan_kernel::train::{Explanation, Predictions, Predictor};
-use susan_kernel::{Device, Graph, Size, Verify};
+use susan_kernel::{Device, Field, Graph, Size, Verify, label_code};
 
 use crate::job::{self, OnRefusal};
 use crate::{Failure, flags, input, kernel, terminal};
@@ -149,11 +149,21 @@ fn share_rows(
         let row = move |vertex: String, label: String, share: &f64| {
             [graph.to_string(), names[graph].clone(), vertex, label, share.to_string()]
         };
-        let labels = graphs[graph].labels().filter(|rows| rows.ncols() == 1 && !graphs[graph].has_text_labels());
-        let label = move |vertex: usize| labels.map(|rows| rows[(vertex, 0)].to_string()).unwrap_or_default();
+        let label = move |vertex: usize| label(&graphs[graph], vertex).unwrap_or_default();
         let vertices =
             shares.iter().enumerate().map(move |(vertex, share)| row(vertex.to_string(), label(vertex), share));
         [row("baseline".into(), String::new(), baseline)].into_iter().chain(vertices)
     });
     [["row", "graph", "vertex", "label", "share"].map(String::from)].into_iter().chain(rows)
+}
+
+/// An atom's symbol, or a label that is one integer. A graph keeps no other text.
+fn label(graph: &Graph, vertex: usize) -> Option<String> {
+    let label = graph.labels().filter(|rows| rows.ncols() == 1 && !graph.has_text_labels())?[(vertex, 0)];
+    let symbol = u8::try_from(label).map(|element| Atom { element, charge: 0, hydrogens: 0 }.symbol()).ok();
+    let is_it = |symbol: &&str| {
+        let elements = graph.fields().find(|&(name, _)| name == "element");
+        matches!(elements, Some((_, Field::Labels(codes))) if codes.get((vertex, 0)) == Some(&label_code(symbol)))
+    };
+    Some(symbol.filter(is_it).map_or_else(|| label.to_string(), String::from))
 }

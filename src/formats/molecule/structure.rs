@@ -47,7 +47,8 @@ impl Atom {
         4 - (i32::from(outer) - i32::from(self.charge) - 4).unsigned_abs().min(4) as usize
     }
 
-    pub(super) fn symbol(self) -> &'static str {
+    /// The element's symbol, or `*`.
+    pub fn symbol(self) -> &'static str {
         element_by_atomic_number(self.element).map_or("*", |element| element.symbol)
     }
 }
