@@ -86,12 +86,6 @@ impl Covariance {
         Self { linear, matern, gamma, normalized_gamma, totals, totals_gamma, constant, noise, size_noise }
     }
 
-    /// The squared distance d².
-    pub(super) fn separation(&self, kernel: f64, a: &Profile, b: &Profile) -> f64 {
-        let [plain, normalised] = a.squared_distances(b, kernel);
-        self.gamma * plain + self.normalized_gamma * normalised
-    }
-
     /// Without the noise.
     #[inline]
     pub(super) fn between(&self, kernel: f64, a: &Profile, b: &Profile) -> f64 {
@@ -102,7 +96,7 @@ impl Covariance {
     pub(super) fn slopes(&self, kernel: f64, a: &Profile, b: &Profile) -> Slopes {
         let ([plain, normalised], of_totals) = (a.squared_distances(b, kernel), a.squared_distance_of_totals(b));
         let ((by_walks, slope), (by_totals, totals_slope)) =
-            (matern(self.separation(kernel, a, b)), matern(self.totals_gamma * of_totals));
+            (matern(self.gamma * plain + self.normalized_gamma * normalised), matern(self.totals_gamma * of_totals));
         let (slope, normalising) = (self.matern * slope, self.normalized_gamma * (a.normaliser * b.normaliser));
         let by_totals_gamma = self.totals * totals_slope * of_totals;
         Slopes {

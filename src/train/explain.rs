@@ -36,7 +36,7 @@ pub struct Explanation {
 pub struct Neighbour {
     /// Its place among the graphs of [`Predictor::kernel`], and among [`Predictor::targets`].
     pub index: usize,
-    /// The Matérn function of their distance: 1 for graphs that the model cannot tell apart, and 0 far away.
+    /// Tanimoto's similarity under the walk kernel, k / (k′ + k″ − k): 1 for graphs that it cannot tell apart.
     pub similarity: f64,
 }
 
@@ -72,7 +72,7 @@ impl Predictor {
                 Ok(Some(Explanation {
                     baseline: self.scaling.means[output] + self.scaling.deviation * baseline,
                     shares: (self.scaling.deviation * shares).to_vec(),
-                    neighbours: path.neighbours(self, neighbours),
+                    neighbours: path.neighbours(neighbours),
                 }))
             };
             all.extend((0..batch.len()).into_par_iter().map(of_graph).collect::<Result<Vec<_>>>()?);
@@ -137,10 +137,10 @@ impl Path<'_> {
         (start, shares + missed)
     }
 
-    fn neighbours(&self, predictor: &Predictor, count: usize) -> Vec<Neighbour> {
-        let neighbour = |(index, (other, &kernel))| Neighbour {
-            index,
-            similarity: matern(predictor.covariance().separation(kernel, self.profile, other)).0,
+    fn neighbours(&self, count: usize) -> Vec<Neighbour> {
+        let neighbour = |(index, (other, &kernel)): (usize, (&Profile, &f64))| {
+            let union = self.profile.own + other.own - kernel;
+            Neighbour { index, similarity: if union > 0.0 { (kernel / union).min(1.0) } else { 1.0 } }
         };
         let mut all: Vec<Neighbour> = self.others.iter().zip(self.kernels).enumerate().map(neighbour).collect();
         all.sort_by(|a, b| b.similarity.total_cmp(&a.similarity));
