@@ -122,8 +122,9 @@ fn shares_add_up_and_point_at_the_vertices_that_count() {
         let (found, explanations) = (predictor.predict(&new).unwrap(), predictor.explain(&new, 2).unwrap());
         for ((graph, explanation), value) in new.iter().zip(explanations.iter().flatten()).zip(found.values) {
             assert_abs_diff_eq!(explanation.baseline + explanation.shares.iter().sum::<f64>(), value, epsilon = 1e-9);
-            for (&label, &share) in graph.labels().into_iter().flatten().zip(&explanation.shares) {
-                assert_abs_diff_eq!(share, f64::from(label == 2), epsilon = 0.35);
+            let shares = || graph.labels().into_iter().flatten().zip(&explanation.shares);
+            for ((label, share), (other, others_share)) in shares().flat_map(|a| shares().map(move |b| (a, b))) {
+                assert!(*label != 2 || *other == 2 || *share > others_share + 0.5, "{explanation:?}");
             }
         }
         let nearest = &explanations[21].as_ref().unwrap().neighbours;
