@@ -272,3 +272,16 @@ fn lambdas_at_which_the_walks_underflow_are_left_out() {
     assert_eq!(found.left_out.iter().map(|at| &at.lambdas[..]).collect::<Vec<_>>(), [&[5.0][..], &[1e-300, 1e-280]]);
     assert!(matches!(run(&[1e-300]), Err(EvaluationError::Kernel { error: Error::Underflow { .. }, .. })));
 }
+
+#[test]
+fn the_nearest_graphs_do_not_depend_on_the_tiles() {
+    let (graphs, new) = (random_set(30, 45).0, random_set(31, 9).0);
+    let fitted = Kernel::builder().series(Series::Exponential).tolerance(1e-12).build().unwrap().fit(&graphs).unwrap();
+    for (new, first, count) in [(None, 0, 4), (None, 5, 1), (Some(&new[..]), 2, 100)] {
+        let nearest = |side| fitted.tiles(new, first.., ..).unwrap().with_side(side).nearest(count, &[3]).unwrap().rows;
+        for (tiled, whole) in nearest(7).iter().zip(nearest(100)) {
+            assert!(tiled.len() == count.min(44) && tiled.iter().all(|near| near.column != 3));
+            assert!(tiled.iter().zip(whole).all(|(a, b)| (a.distance - b.distance).abs() < 1e-4));
+        }
+    }
+}
