@@ -212,7 +212,7 @@ def half_labelled():
         (SimpleNamespace(edge_index=np.array([[0], [5]]), num_nodes=2), "leaves the graph"),
         (SimpleNamespace(edge_index=np.array([[0], [-1]]), num_nodes=2), "from 0"),
         ([(0, 1), (1, 0)], "no graph"),
-        ("CCO", "no graph"),
+        (1.5, "no graph"),
         (None, "no graph"),
     ],
 )

@@ -70,7 +70,8 @@ impl<'a> Simple<'a> {
         };
         self.each_vertex(|u| {
             let arcs = self.0.arcs_of(u).filter(|&arc| self.0.targets[arc] as usize != u);
-            chain(colours[u], arcs.map(seen).fold(0, u64::wrapping_add))
+            // Without the outer mix, a vertex with one neighbour would get the colour that the two have when swapped.
+            chain(colours[u], mix(arcs.map(seen).fold(0, u64::wrapping_add)))
         })
     }
 
