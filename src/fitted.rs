@@ -1,10 +1,11 @@
 //! A kernel fitted on a set of graphs. What can be asked of it is in `requests`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::accuracy::{radius, self_kernel};
 use crate::config::{KernelBuilder, KernelSpec, Monitor, Options, Runtime};
 use crate::context::Context;
+use crate::conventions::Conventions;
 use crate::error::{Error, Result};
 use crate::exec::{self, RunStats, Selection};
 use crate::graph::Graph;
@@ -83,6 +84,8 @@ struct Frozen {
     whole: SideCache,
     settings: Settings,
     unused: Vec<GraphData>,
+    /// Found when new graphs first come.
+    conventions: OnceLock<Conventions>,
 }
 
 impl Fitted {
@@ -124,7 +127,10 @@ impl Fitted {
             tolerance: context.spec.tolerance,
         };
         let (unused, whole) = (exec::unused_data(context, set.graphs()), SideCache::new(&set));
-        Ok(Self { frozen: Arc::new(Frozen { options, resolved, set, whole, settings, unused }), runtime })
+        Ok(Self {
+            frozen: Arc::new(Frozen { options, resolved, set, whole, settings, unused, conventions: OnceLock::new() }),
+            runtime,
+        })
     }
 
     /// The number of fitted graphs.
@@ -223,6 +229,13 @@ impl Fitted {
         })
     }
 
+    /// The ways in which new graphs are written otherwise than the fitted ones. A cross matrix's report has them too.
+    pub fn other_conventions<'a>(&self, new: impl IntoIterator<Item = &'a Graph, IntoIter: Clone>) -> Vec<Caution> {
+        let fitted = self.frozen.conventions.get_or_init(|| Conventions::of(self.spec(), self.set().graphs()));
+        let differences = Conventions::of(self.spec(), new.into_iter()).differences_from(fitted);
+        differences.into_iter().map(|convention| Caution::OtherConvention { convention }).collect()
+    }
+
     /// Must run inside the pool. `new` are any graphs that were compared with the fitted ones.
     pub(crate) fn report(&self, mut stats: RunStats, new: Option<&GraphSet>) -> Report {
         let mut data = self.frozen.unused.clone();
@@ -230,6 +243,7 @@ impl Fitted {
         data.sort_unstable();
         data.dedup();
         stats.cautions.extend((!data.is_empty()).then_some(Caution::Unused { data }));
+        stats.cautions.extend(new.into_iter().flat_map(|set| self.other_conventions(set.graphs())));
         stats.into_report(self.frozen.settings.clone(), &self.runtime)
     }
 }

@@ -35,6 +35,7 @@ mod accuracy;
 mod computed;
 mod config;
 mod context;
+mod conventions;
 mod derivatives;
 mod error;
 #[cfg(feature = "evaluate")]
@@ -78,6 +79,7 @@ pub use config::{
 };
 #[doc(hidden)]
 pub use config::{Fault, InstructionSet, Tuning};
+pub use conventions::Convention;
 pub use derivatives::Gradient;
 pub use error::{Error, GraphId, Result};
 pub use expression::{EndWeights, Expression, FieldName};

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::config::{Attribute, EdgeKernel, Ends, Route, Series, Verify};
+use crate::conventions::Convention;
 use crate::error::GraphId;
 use crate::message::{Message, OptionName, message};
 use crate::routes::costs::Work;
@@ -106,6 +107,10 @@ pub enum Caution {
     WalksNegligible { lambda: f64, share: f64 },
     /// Every normalised entry is nearly 1.
     AllAlike { lambda: f64 },
+    /// The median normalised entry is near 1, and `without` is what it would be without the length-0 term.
+    MostlyAlike { lambda: f64, median: f64, without: f64 },
+    /// New graphs are written in another way than the fitted ones.
+    OtherConvention { convention: Convention },
     /// A graph's unnormalised values are too small for f64, and come out as 0.
     Underflow { lambda: f64, graph: GraphId },
     /// The GPU's results for these pairs failed the checks, and the CPU solved them again.
@@ -180,6 +185,12 @@ impl Caution {
                 OptionName::Bandwidth,
                 " or a larger λ"
             ],
+            Self::MostlyAlike { lambda, median, without } => message![
+                "at λ = {lambda}, most graphs look alike: the median normalised entry is {median:.3}; ",
+                OptionName::MinLength.set(1),
+                " leaves out the length-0 term, and would bring it to about {without:.2}"
+            ],
+            Self::OtherConvention { convention } => convention.message(),
             Self::Underflow { lambda, graph } => message![
                 "at λ = {lambda}, the values of {graph} are too small for f64 and come out as 0; ",
                 OptionName::Normalize.switched(true),
@@ -210,12 +221,16 @@ impl Caution {
 
     /// Whether it says that the matrix tells little.
     pub(crate) fn is_degeneracy(&self) -> bool {
-        matches!(self, Self::AllAlike { .. } | Self::WalksNegligible { .. } | Self::Underflow { .. })
+        matches!(
+            self,
+            Self::AllAlike { .. } | Self::MostlyAlike { .. } | Self::WalksNegligible { .. } | Self::Underflow { .. }
+        )
     }
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::WalksNegligible { lambda, .. }, Self::WalksNegligible { lambda: other, .. })
+            | (Self::MostlyAlike { lambda, .. }, Self::MostlyAlike { lambda: other, .. })
             | (Self::Underflow { lambda, .. }, Self::Underflow { lambda: other, .. }) => lambda == other,
             _ => self == other,
         }

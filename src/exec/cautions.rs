@@ -17,6 +17,12 @@ const NEGLIGIBLE_SHARE: f64 = 0.01;
 const MEDIAN_ROWS: usize = 256;
 /// Normalised entries this close to 1 separate nothing.
 const ALIKE: f64 = 1e-4;
+/// Above this median, the entries fill a twentieth of their range.
+const MOSTLY_ALIKE: f64 = 0.95;
+/// Leaving out the length-0 term is advised if it takes the median this many times as far from 1.
+const WORTHWHILE: f64 = 3.0;
+/// Rows and columns that the median entry is taken over: too few say nothing of a set, and more change little.
+const MEDIAN_SIDE: std::ops::RangeInclusive<usize> = 8..=64;
 /// Below this, an entry may come out as 0.
 const UNDERFLOWING: f64 = 1e-280;
 
@@ -76,20 +82,63 @@ fn degeneracy(
     if let Some(row) = (0..height).take_while(|_| !context.spec.normalize).find(underflows) {
         return Some(Caution::Underflow { lambda, graph: rows.set.id(rows.graphs[row]) });
     }
-    let whole = |row: usize| rows.set.unique_of(rows.set.parts_of(rows.graphs[row]).start).self_kernels()[index];
-    let sampled = (0..height).step_by(1 + height / MEDIAN_ROWS).map(whole).filter(|own| own.total > 0.0);
-    let mut shares: Vec<f64> = sampled.map(|own| own.walks.abs() / own.total).collect();
-    let middle = shares.len().checked_sub(1)? / 2;
-    let share = *shares.select_nth_unstable_by(middle, f64::total_cmp).1;
+    let whole = |side: Selection<'_>, at: usize| {
+        side.set.unique_of(side.set.parts_of(side.graphs[at]).start).self_kernels()[index]
+    };
+    let sampled =
+        (0..height).step_by(1 + height / MEDIAN_ROWS).map(|row| whole(rows, row)).filter(|own| own.total > 0.0);
+    let shares: Vec<f64> = sampled.map(|own| own.walks.abs() / own.total).collect();
+    let share = median(shares)?;
     // Under per-visit matching the length-0 term compares vertices, and says something by itself.
     if share < NEGLIGIBLE_SHARE && !context.spec.is_per_visit() {
         return Some(Caution::WalksNegligible { lambda, share });
     }
-    let is_alike = |((row, column), &value): ((usize, usize), &f64)| {
+    if listed || height < 2 || width < 2 {
+        return None;
+    }
+    let normalised = |(row, column): (usize, usize)| {
         let ((a, a_shift), (b, b_shift)) = (cores(rows, row), cores(columns, column));
-        let mean =
-            if context.spec.normalize { 1.0 } else { times_power_of_two(a.sqrt() * b.sqrt(), a_shift + b_shift) };
-        a == 0.0 || b == 0.0 || value >= (1.0 - ALIKE) * mean
+        match () {
+            () if a == 0.0 || b == 0.0 => 0.0,
+            () if context.spec.normalize => matrix[(row, column)],
+            () => matrix[(row, column)] / times_power_of_two(a.sqrt() * b.sqrt(), a_shift + b_shift),
+        }
     };
-    (!listed && height > 1 && width > 1 && matrix.indexed_iter().all(is_alike)).then_some(Caution::AllAlike { lambda })
+    // A graph without vertices stands in for one that could not be read, and a graph is always like itself.
+    let compares = |&(row, column): &(usize, usize)| {
+        let (a, b) = (rows.graphs[row], columns.graphs[column]);
+        let is_itself = std::ptr::eq(rows.set, columns.set) && a == b;
+        !is_itself && rows.set.graph(a).vertex_count() > 0 && columns.set.graph(b).vertex_count() > 0
+    };
+    let entries = |most: usize| {
+        let places = move |count: usize| (0..count).step_by(count.div_ceil(most));
+        places(height).flat_map(move |row| places(width).map(move |column| (row, column))).filter(compares)
+    };
+    if entries(usize::MAX).next().is_some() && entries(usize::MAX).all(|entry| normalised(entry) >= 1.0 - ALIKE) {
+        return Some(Caution::AllAlike { lambda });
+    }
+    // Only otherwise is the length-0 term a product of one number for each graph, and can it be left out.
+    let spec = context.spec;
+    if height.min(width) < *MEDIAN_SIDE.start()
+        || spec.is_per_visit()
+        || spec.core_framework
+        || spec.is_cartesian()
+        || spec.coefficients.is_some()
+    {
+        return None;
+    }
+    let of_walks = |(row, column): (usize, usize)| {
+        let [a, b] = [whole(rows, row), whole(columns, column)].map(|own| (own.walks / own.total).clamp(0.0, 1.0));
+        let walks = normalised((row, column)) - ((1.0 - a) * (1.0 - b)).sqrt();
+        if a * b > 0.0 { walks / (a * b).sqrt() } else { 0.0 }
+    };
+    let sample = || entries(*MEDIAN_SIDE.end());
+    let (median, without) = (median(sample().map(normalised).collect())?, median(sample().map(of_walks).collect())?);
+    let helps = spec.min_length == 0 && 1.0 - without > (WORTHWHILE * (1.0 - median)).max(1.0 - MOSTLY_ALIKE);
+    (median > MOSTLY_ALIKE && helps).then_some(Caution::MostlyAlike { lambda, median, without })
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

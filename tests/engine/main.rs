@@ -1,6 +1,7 @@
 //! The library, from outside. `kronecker` is the definition that everything is held to.
 
 mod cancelling;
+mod cautions;
 mod derivatives;
 mod devices;
 mod examples;
