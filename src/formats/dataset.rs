@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::error::{FileError, Result, listed, quoted};
 use super::layout::Layout;
 use super::listing::Built;
-use super::{ReadOptions, Reading};
+use super::{ReadOptions, Reading, remarks};
 use crate::Graph;
 use crate::graph::ask_for_direction;
 use crate::message::{Message, OptionName, message};
@@ -84,7 +84,9 @@ impl Found {
             self.notes.push(message![
                 "{file}: left unread: {fields}; ",
                 OptionName::WeightField,
-                " and its like choose fields"
+                ", ",
+                OptionName::GraphField,
+                " and their like choose fields"
             ]);
         }
     }
@@ -98,6 +100,13 @@ impl Found {
         self.graphs.iter_mut().filter(|_| options.ignore_targets).for_each(|item| item.target = None);
         let classes = self.require_classes(layout, options);
         self.check(layout, options)?;
+        self.notes.extend(remarks::notes(&layout.path, &self.graphs));
+        if !layout.passed_over.is_empty() {
+            let (path, files) = (&layout.path, listed(&layout.passed_over));
+            self.notes.push(message![
+                "{path}: these files were not read: {files}; rename or convert any that belong to the set"
+            ]);
+        }
         let words = self.graphs.iter().filter_map(|item| item.target.clone());
         let words: BTreeSet<String> = words.filter(|target| target.parse::<f64>().is_err()).collect();
         let file = layout.class_table.as_ref().map_or(&layout.path, |table| &table.file);
@@ -153,15 +162,6 @@ impl Found {
             }),
             None => Ok(()),
         }
-    }
-}
-
-impl Dataset {
-    /// Whether both sets have vertex labels, and none in common.
-    pub(super) fn has_other_labels_than<'a>(&self, others: impl IntoIterator<Item = &'a Graph>) -> bool {
-        let known: FxHashSet<&i64> = others.into_iter().flat_map(|graph| graph.labels.iter().flatten()).collect();
-        let mut own = self.graphs.iter().flat_map(|graph| graph.labels.iter().flatten()).peekable();
-        !known.is_empty() && own.peek().is_some() && !own.any(|label| known.contains(label))
     }
 }
 

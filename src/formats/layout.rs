@@ -1,18 +1,19 @@
 //! Recognises a format by names and layout, and finds the files that belong to it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::ReadOptions;
 use super::error::{FileError, Result, listed};
-use super::readers::{has_smiles_column, looks_like_matrix};
+use super::readers::has_smiles_column;
 use super::room::Room;
 use super::source::Entry;
+use super::{ReadOptions, foreign, table_kind};
 use crate::message::{Message, OptionName, message};
 
 const TABLES: &[&str] = &["csv", "tsv", "tab"];
-const PLAIN_TEXT: &[&str] = &["txt", "dat", "edges", "edgelist"];
+const PLAIN_TEXT: &[&str] = &["txt", "dat", "edges", "edgelist", "el", "ncol"];
 const GRAPHML: &[&str] = &["graphml"];
 const SDF: &[&str] = &["sdf", "sd", "mol"];
 pub(super) const SMILES: &[&str] = &["smi", "smiles", "ism", "cxsmiles"];
@@ -21,6 +22,17 @@ const NPY: &[&str] = &["npy"];
 /// How the names of tables end, before the extension.
 const EDGE_TABLES: &[&str] = &["edges", "edgelist", "edge_list"];
 const VERTEX_TABLES: &[&str] = &["vertices", "nodes", "node_labels", "vertex_labels"];
+/// And those of the files of a TU set.
+const TU_PARTS: &[&str] = &[
+    "A",
+    "graph_indicator",
+    "node_labels",
+    "node_attributes",
+    "edge_labels",
+    "edge_attributes",
+    "graph_labels",
+    "graph_attributes",
+];
 const CLASS_TABLES: &[&str] = &["classes", "graphs", "labels", "targets", "participants"];
 
 const EXPECTED: &str = "give a TU or OGB folder, an edge table or a table of SMILES (.csv, .tsv), adjacency matrices \
@@ -60,8 +72,11 @@ pub(super) struct Layout {
     pub format: Format,
     /// In natural order, and named from the deepest folder that holds them all.
     pub files: Vec<Entry>,
-    pub vertex_table: Option<Entry>,
+    /// One for all edge tables, or one for each.
+    pub vertex_tables: Vec<Entry>,
     pub class_table: Option<Entry>,
+    /// The names of files that look like part of the set, but are not read.
+    pub passed_over: Vec<String>,
     pub room: Arc<Room>,
 }
 
@@ -76,10 +91,14 @@ impl Layout {
         let on_disk = |path| Entry::on_disk(path, room);
         let file = on_disk(path);
         let mut layout = match () {
-            () if metadata.is_dir() => Self::of_many(path, Entry::in_folder(path, room)?, room)?,
+            () if metadata.is_dir() => Self::of_many(path, Entry::in_folder(path, room)?, options, room)?,
             () if !metadata.is_file() => return Err(file.error("is a pipe or a device; save its data as a file")),
-            () if file.has_extension(&["zip", "npz"]) => Self::of_many(path, Entry::in_archive(path, room)?, room)?,
-            () => Self::new(path, format_of_file(&file)?, vec![file], room),
+            () if file.has_extension(&["zip", "npz"]) => {
+                let files = Entry::in_archive(path, room)?;
+                foreign::refuse_sparse(&file.file, &files)?;
+                Self::of_many(path, files, options, room)?
+            }
+            () => Self::new(path, format_of(std::slice::from_ref(&file), options)?, vec![file], room),
         };
         if options.smiles_field.is_some() && matches!(&layout.files[..], [file] if is_table(file)) {
             layout.format = Format::Smiles;
@@ -87,13 +106,14 @@ impl Layout {
         if options.vertex_table.is_some() && layout.format != Format::EdgeTable {
             return Err(layout.misplaced(OptionName::VertexTable, "edge tables"));
         }
-        layout.vertex_table = options.vertex_table.as_deref().map(on_disk).or(layout.vertex_table);
+        if let Some(table) = &options.vertex_table {
+            layout.vertex_tables = vec![on_disk(table)];
+        }
         layout.class_table = options.class_table.as_deref().map(on_disk).or(layout.class_table);
         Ok(layout)
     }
 
     fn new(path: &Path, format: Format, mut files: Vec<Entry>, room: &Arc<Room>) -> Self {
-        files.sort_by_cached_key(|file| (natural_order(&file.name), file.name.clone()));
         let mut shared = files.first().map_or("", |file| folder_of(&file.name));
         while !files.iter().all(|file| file.name.starts_with(shared)) {
             shared = folder_of(&shared[..shared.len() - 1]);
@@ -104,13 +124,14 @@ impl Layout {
             path: path.display().to_string(),
             format,
             files,
-            vertex_table: None,
+            vertex_tables: Vec::new(),
+            passed_over: Vec::new(),
             class_table: None,
             room: room.clone(),
         }
     }
 
-    fn of_many(path: &Path, mut files: Vec<Entry>, room: &Arc<Room>) -> Result<Self> {
+    fn of_many(path: &Path, mut files: Vec<Entry>, options: &ReadOptions, room: &Arc<Room>) -> Result<Self> {
         let at_most_one = |what: &str, mut found: Vec<Entry>| match found.len() {
             0 | 1 => Ok(found.pop()),
             _ => {
@@ -118,6 +139,7 @@ impl Layout {
                 Err(FileError::new(path.display(), format!("holds several {what} ({names}); give one")))
             }
         };
+        files.sort_by_cached_key(|file| (natural_order(&file.name), file.name.clone()));
         let marks =
             files.iter().filter(|file| is_tu_edges(file) || file.base().eq_ignore_ascii_case("num-node-list.csv"));
         if let Some(mark) = at_most_one("data sets", marks.cloned().collect())? {
@@ -125,27 +147,53 @@ impl Layout {
                 true => (Format::Tu, &mark.name[..mark.name.len() - "A.txt".len()], "txt"),
                 false => (Format::Ogb, folder_of(&mark.name), "csv"),
             };
-            files.retain(|file| file.name.starts_with(prefix) && file.has_extension(&[extension]));
-            return Ok(Self::new(path, format, files, room));
+            let is_part = |file: &Entry| {
+                let part = file.stem().strip_prefix(prefix).filter(|_| file.has_extension(&[extension]));
+                part.is_some_and(|part| {
+                    format == Format::Ogb || TU_PARTS.iter().any(|known| known.eq_ignore_ascii_case(part))
+                })
+            };
+            let (files, mut others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_part);
+            others.retain(|file| {
+                format == Format::Tu && folder_of(&file.name) == folder_of(prefix) && resembles_tu_part(file)
+            });
+            return Ok(Self { passed_over: names_of(&others), ..Self::new(path, format, files, room) });
         }
         if let Some(part) = files.iter().find(|file| ends_with(&file.name, "_graph_indicator.txt")) {
             return Err(part.error("belongs to a TU set whose NAME_A.txt is missing; add it"));
         }
 
         files.retain(|file| !["readme", "license"].iter().any(|name| file.base().to_lowercase().starts_with(name)));
-        let mut table = |what: &str, endings: &[&str]| {
-            let is_it = |file: &mut Entry| is_table(file) && endings.iter().any(|end| ends_with_word(file.stem(), end));
-            at_most_one(what, files.extract_if(.., is_it).collect())
+        let mut tables = |endings: &[&str]| -> Vec<Entry> {
+            files.extract_if(.., |file| is_table(file) && before_ending(file.stem(), endings).is_some()).collect()
         };
-        let edge_table = table("edge tables", EDGE_TABLES)?;
-        let (vertex_table, class_table) =
-            (table("vertex tables", VERTEX_TABLES)?, table("class tables", CLASS_TABLES)?);
-        let (format, files) = match edge_table {
-            Some(edges) => (Format::EdgeTable, vec![edges]),
-            None => graph_files(path, &files)?,
+        let (edge_tables, vertex_tables) = (tables(EDGE_TABLES), tables(VERTEX_TABLES));
+        let class_table = at_most_one("class tables", tables(CLASS_TABLES))?;
+        let mut passed_over = Vec::new();
+        let (format, own) = match edge_tables.is_empty() {
+            true => graph_files(path, &files, options)?,
+            false => {
+                passed_over = files.extract_if(.., |file| file.has_extension(TABLES)).collect();
+                (Format::EdgeTable, edge_tables)
+            }
         };
-        let vertex_table = vertex_table.filter(|_| format == Format::EdgeTable);
-        Ok(Self { vertex_table, class_table, ..Self::new(path, format, files, room) })
+        let vertex_tables = match own.len() {
+            _ if format != Format::EdgeTable => Vec::new(),
+            1 => at_most_one("vertex tables", vertex_tables)?.into_iter().collect(),
+            _ => paired(&own, vertex_tables)?,
+        };
+        passed_over.extend(files.into_iter().filter(|file| foreign::by_name(file).is_some()));
+        Ok(Self {
+            vertex_tables,
+            class_table,
+            passed_over: names_of(&passed_over),
+            ..Self::new(path, format, own, room)
+        })
+    }
+
+    /// The vertex table of the edge table at this place in `files`.
+    pub fn vertex_table_of(&self, place: usize) -> Option<&Entry> {
+        self.vertex_tables.get(place).or(self.vertex_tables.first())
     }
 
     /// The file whose name ends so, in any case.
@@ -154,7 +202,7 @@ impl Layout {
     }
 
     pub fn files_on_disk(&self) -> Vec<PathBuf> {
-        let files = self.files.iter().chain(&self.vertex_table).chain(&self.class_table);
+        let files = self.files.iter().chain(&self.vertex_tables).chain(&self.class_table);
         files.filter_map(Entry::path_on_disk).map(PathBuf::from).collect()
     }
 
@@ -176,20 +224,49 @@ impl Layout {
     }
 }
 
-fn format_of_file(file: &Entry) -> Result<Format> {
+/// The format of files of one kind, which the first of them tells.
+fn format_of(files: &[Entry], options: &ReadOptions) -> Result<Format> {
+    let file = &files[0];
+    foreign::by_name(file).map_or(Ok(()), Err)?;
+    if is_table(file) || file.has_extension(&["xml"]) || file.lacks_extension() {
+        foreign::refuse_by_content(file)?;
+    }
+    let unknown = || file.error(format!("has no name that tells its format; {EXPECTED}"));
     match () {
         () if is_tu_edges(file) => Err(file.error("is one part of a TU set; give its folder")),
         () if file.has_extension(GRAPHML) || file.has_extension(&["xml"]) => Ok(Format::GraphMl),
         () if file.has_extension(SDF) => Ok(Format::Sdf),
+        () if file.has_extension(NPY) => Ok(Format::Matrices),
         () if file.has_extension(SMILES) || is_table(file) && has_smiles_column(file)? => Ok(Format::Smiles),
-        () if file.has_extension(NPY) || is_table(file) && looks_like_matrix(file)? => Ok(Format::Matrices),
-        () if is_table(file) => Ok(Format::EdgeTable),
-        () => Err(file.error(format!("has no name that tells its format; {EXPECTED}"))),
+        () if !is_table(file) && !file.lacks_extension() && options.read_as.is_none() => Err(unknown()),
+        () => match table_kind::of(files, options)? {
+            Some(format) => Ok(format),
+            // The likelier reader says what is wrong.
+            None if is_table(file) => Ok(if files.len() > 1 { Format::Matrices } else { Format::EdgeTable }),
+            None => Err(unknown()),
+        },
     }
 }
 
-/// The files that hold graphs. Tables are taken for notes beside GraphML and SDF, and .smi and plain text beside anything.
-fn graph_files(path: &Path, files: &[Entry]) -> Result<(Format, Vec<Entry>)> {
+/// The vertex tables of several edge tables: one for them all, or each one's own in their order.
+fn paired(edge_tables: &[Entry], vertex_tables: Vec<Entry>) -> Result<Vec<Entry>> {
+    let subject = |file: &Entry, endings| before_ending(file.stem(), endings).unwrap_or(file.stem()).to_owned();
+    let mut by_subject: BTreeMap<_, _> =
+        vertex_tables.iter().map(|table| (subject(table, VERTEX_TABLES), table)).collect();
+    let own: Vec<_> = edge_tables.iter().map(|edges| by_subject.remove(&subject(edges, EDGE_TABLES))).collect();
+    if vertex_tables.len() <= 1 && own.iter().all(Option::is_none) {
+        return Ok(vertex_tables);
+    }
+    if let Some(spare) = by_subject.values().next() {
+        return Err(spare.error("is a vertex table without an edge table of the same name; add one, or remove it"));
+    }
+    let missing = |edges: &Entry| edges.error("has no vertex table of the same name, as the others do; add one");
+    own.into_iter().zip(edge_tables).map(|(table, edges)| table.cloned().ok_or_else(|| missing(edges))).collect()
+}
+
+/// The files that hold graphs. Tables are taken for notes beside GraphML and SDF, and .smi, plain text
+/// and files without an extension beside anything.
+fn graph_files(path: &Path, files: &[Entry], options: &ReadOptions) -> Result<(Format, Vec<Entry>)> {
     let with = |extensions: &[&str]| {
         let found: Vec<Entry> = files.iter().filter(|file| file.has_extension(extensions)).cloned().collect();
         (!found.is_empty()).then_some(found)
@@ -202,13 +279,29 @@ fn graph_files(path: &Path, files: &[Entry]) -> Result<(Format, Vec<Entry>)> {
         let examples = listed(kinds.iter().map(|files| &files[0].name));
         return failed(format!("mixes formats ({examples}); give one file, or keep one kind in the folder"));
     }
-    match kinds.pop().or_else(|| with(SMILES)).or_else(|| with(PLAIN_TEXT)) {
-        Some(files) if files.len() > 1 && is_table(&files[0]) && !has_smiles_column(&files[0])? => {
-            Ok((Format::Matrices, files))
-        }
-        Some(files) => Ok((format_of_file(&files[0])?, files)),
-        None => failed(format!("holds no graphs; {EXPECTED}")),
+    if let Some(files) = kinds.pop().or_else(|| with(SMILES)).or_else(|| with(PLAIN_TEXT)) {
+        return Ok((format_of(&files, options)?, files));
     }
+    files.iter().find_map(foreign::by_name).map_or(Ok(()), Err)?;
+    match Vec::from_iter(files.iter().filter(|file| file.lacks_extension()).cloned()) {
+        bare if bare.is_empty() => failed(format!("holds no graphs; {EXPECTED}")),
+        bare => Ok((format_of(&bare, options)?, bare)),
+    }
+}
+
+fn names_of(files: &[Entry]) -> Vec<String> {
+    files.iter().map(|file| file.name.clone()).collect()
+}
+
+fn resembles_tu_part(file: &Entry) -> bool {
+    let name = file.base().to_lowercase();
+    ["label", "lable", "attr", "class", "weight", "node", "edge"].iter().any(|word| name.contains(word))
+        && !name.contains("readme")
+}
+
+/// An edge table's name without the word that says so.
+pub(super) fn subject_of(edge_table: &Entry) -> Option<&str> {
+    before_ending(edge_table.stem(), EDGE_TABLES)
 }
 
 fn is_tu_edges(file: &Entry) -> bool {
@@ -226,8 +319,12 @@ fn ends_with(name: &str, ending: &str) -> bool {
         .is_some_and(|end| end.eq_ignore_ascii_case(ending))
 }
 
-fn ends_with_word(name: &str, word: &str) -> bool {
-    ends_with(name, word) && !name[..name.len() - word.len()].ends_with(char::is_alphanumeric)
+/// What stands before the last word of a name, if that is one of the `endings`. Gephi puts it in brackets.
+fn before_ending<'a>(name: &'a str, endings: &[&str]) -> Option<&'a str> {
+    let name = name.trim_end_matches(']');
+    let mut before = endings.iter().filter(|word| ends_with(name, word)).map(|word| &name[..name.len() - word.len()]);
+    let whole_word = before.find(|before| !before.ends_with(char::is_alphanumeric))?;
+    Some(whole_word.trim_end_matches(|letter: char| !letter.is_alphanumeric()))
 }
 
 /// With its final slash.

@@ -3,6 +3,7 @@
 use ndarray::Array2;
 
 use super::error::{FileError, Result};
+use super::remarks::{Remark, Remarks};
 use super::{NegativeWeights, ReadOptions};
 use crate::message::{Message, message};
 use crate::{Field, Graph};
@@ -13,6 +14,9 @@ pub(super) struct Listing {
     pub edges: Vec<(usize, usize)>,
     /// `None` where neither the file nor the options say.
     pub directed: Option<bool>,
+    /// Whether the file lists an undirected edge once, so that its reverse is a parallel edge.
+    pub lists_once: bool,
+    pub remarks: Remarks,
     pub weights: Option<Vec<f64>>,
     pub edge_labels: Option<Array2<i64>>,
     pub edge_attributes: Option<Array2<f64>>,
@@ -27,18 +31,28 @@ pub(super) struct Built {
     /// Where the direction is open: an edge whose reverse is not listed, and whether any edge's is.
     pub one_way: Option<Box<FileError>>,
     pub two_way: bool,
+    pub remarks: Remarks,
 }
 
 impl From<Graph> for Built {
     /// For a graph whose direction is settled.
     fn from(graph: Graph) -> Self {
-        Self { graph, one_way: None, two_way: false }
+        Self { graph, one_way: None, two_way: false, remarks: Remarks::default() }
     }
 }
 
 /// A table with one column.
 pub(super) fn column<T>(values: impl IntoIterator<Item = T>) -> Array2<T> {
     ndarray::Array1::from_iter(values).insert_axis(ndarray::Axis(1))
+}
+
+/// Whether any edge goes one way. If so, those that do not are listed a second time at the end, to be reversed.
+pub(super) fn add_reverses<T: Copy>(edges: &mut Vec<T>, goes_one_way: impl Fn(T) -> bool) -> bool {
+    let directed = edges.iter().copied().any(&goes_one_way);
+    if directed {
+        edges.extend(Vec::from_iter(edges.iter().copied().filter(|&edge| !goes_one_way(edge))));
+    }
+    directed
 }
 
 impl Listing {
@@ -68,10 +82,13 @@ impl Listing {
             (parts.labels, parts.attributes) = (self.labels, self.attributes);
             parts.fields.extend(self.fields);
         });
+        let mut remarks = self.remarks;
+        remarks[Remark::Merged] = directions.repeats + if self.lists_once { directions.two_way } else { 0 };
         Ok(Built {
+            remarks,
             graph: reweighted(graph, options),
             one_way: one_way.map(|edge| Box::new(blame(Some(edge), "has no reverse".into()))),
-            two_way: directions.two_way,
+            two_way: directions.two_way > 0,
         })
     }
 }

@@ -15,6 +15,7 @@ mod checksum;
 mod dataset;
 mod destination;
 mod error;
+mod foreign;
 mod layout;
 pub mod limits;
 mod listing;
@@ -25,6 +26,7 @@ mod output;
 mod partial;
 mod readers;
 mod reading;
+mod remarks;
 mod room;
 mod source;
 mod stored_graph;
@@ -33,6 +35,7 @@ mod stored_map;
 mod stored_predictor;
 mod stream;
 mod syntax;
+mod table_kind;
 
 use std::path::Path;
 
@@ -42,14 +45,12 @@ pub use error::FileError;
 use layout::Layout;
 pub use model::{Model, SavedModel};
 pub use molecule::{Atom, BondOrder, Molecule, MoleculeError};
-pub use options::{NegativeWeights, ReadOptions};
+pub use options::{NegativeWeights, ReadAs, ReadOptions, Symmetrize};
 pub use output::{Headings, Output, OutputFormat, write_table};
 pub use reading::Reading;
 #[cfg(feature = "evaluate")]
 pub use stored_predictor::SavedPredictor;
 pub use stream::{StreamError, Streamed};
-
-use crate::message::{OptionName, message};
 
 /// Reads a data set from a file, a folder or a zip archive. An option that does not apply to it is refused.
 pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset, FileError> {
@@ -65,7 +66,7 @@ pub fn read_matrices(path: impl AsRef<Path>) -> Result<ndarray::Array3<f64>, Fil
 }
 
 /// Reads data sets that will be compared, each under its options. An option is refused only if it applies
-/// to none of them, and a set that shares no vertex label with the last one gets a note.
+/// to none of them.
 pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Result<[Dataset; N], FileError> {
     let layouts = inputs.iter().map(|(path, options)| Layout::of(path, options)).collect::<Result<Vec<_>, _>>()?;
     let jobs = || layouts.iter().zip(inputs.map(|(_, options)| options));
@@ -77,15 +78,5 @@ pub fn read_together<const N: usize>(inputs: [(&Path, &ReadOptions); N]) -> Resu
     jobs().zip(&found).try_for_each(|((layout, options), own)| options.check_found(layout, own, &all))?;
     let finished = jobs().zip(found).map(|((layout, options), found)| found.finish(layout, options));
     let mut sets = finished.collect::<Result<Vec<_>, _>>()?;
-    if let Some((last, others)) = sets.split_last_mut() {
-        for (set, layout) in others.iter_mut().zip(&layouts).filter(|(set, _)| set.has_other_labels_than(&last.graphs))
-        {
-            let (own, other) = (&layout.path, &layouts[N - 1].path);
-            set.notes.push(message![
-                "{own} shares no vertex label with {other}; if one of them spells out element symbols, use ",
-                OptionName::Elements.switched(true)
-            ]);
-        }
-    }
     Ok(std::array::from_fn(|index| std::mem::take(&mut sets[index])))
 }

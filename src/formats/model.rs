@@ -13,7 +13,7 @@ use super::stored_graph::StoredGraph;
 use super::stored_map::StoredMap;
 use super::{Dataset, FileError, ReadOptions, Reading, checksum};
 use crate::config::Options;
-use crate::message::{Message, OptionName, message};
+use crate::message::{Message, message};
 use crate::{Error, FeatureMap, FieldName, Fitted, Graph, KernelBuilder};
 
 const FORMAT: &str = "susan-model";
@@ -119,7 +119,7 @@ impl Model {
 
     /// With the named fields that it reads. A column `degree` counts only if its own graphs had one.
     fn with_its_fields(&self, options: &ReadOptions) -> ReadOptions {
-        let mut options = options.clone().with_fields_for(&self.options());
+        let mut options = ReadOptions { needs_labels: None, ..options.clone() }.with_fields_for(&self.options());
         let was_given = |name: &str| self.fitted().graphs().any(|graph| graph.fields.contains_key(name));
         options.vertex_fields.retain(|name| !FieldName::STRUCTURAL.contains(&name.as_str()) || was_given(name));
         options
@@ -197,12 +197,7 @@ impl SavedModel {
                 "the model does not record how its graphs were read; give {path} the same options, or save it again"
             ]);
         }
-        if data.has_other_labels_than(self.model.fitted().graphs()) {
-            data.notes.push(message![
-                "{path} shares no vertex label with the model; if it spells out element symbols, use ",
-                OptionName::Elements.switched(true)
-            ]);
-        }
+        data.notes.extend(self.model.fitted().other_conventions(&data.graphs).iter().map(crate::Caution::message));
         Ok(data)
     }
 }

@@ -7,17 +7,22 @@ use super::dataset::Found;
 use super::error::{Result, listed, quoted};
 use super::layout::{Format, Layout};
 use super::molecule;
+use super::syntax::field;
 use crate::config::{Options, choice};
 use crate::message::{Message, OptionName, message};
-use crate::{EndWeights, Expression, FieldName, KernelBuilder};
+use crate::{Attribute, EndWeights, Expression, FieldName, KernelBuilder};
 
 /// How to read what a file leaves open. A field is a table's column, a GraphML key or an SDF data item.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// Whether edges go one way. By default GraphML says so itself. Elsewhere they do not, and a file in
-    /// which only some edges have their reverse is refused as ambiguous.
+    /// Whether edges go one way. By default the file says so, as GraphML and Gephi's tables do. Elsewhere they do not,
+    /// and a file in which only some edges have their reverse is refused as ambiguous.
     pub directed: Option<bool>,
+    /// What a table is, where its cells leave that open.
+    pub read_as: Option<ReadAs>,
+    /// The column that says which graph a row of an edge or vertex table belongs to.
+    pub graph_field: Option<String>,
     /// A table of an edge table's vertices.
     pub vertex_table: Option<PathBuf>,
     /// A table of the graphs' names and classes, for any format.
@@ -53,6 +58,13 @@ pub struct ReadOptions {
     pub negative_weights: Option<NegativeWeights>,
     /// Whether a matrix's diagonal gives self-loops.
     pub keep_diagonal: bool,
+    /// Whether a matrix's empty cells and NaN are no edges.
+    pub missing_as_zero: bool,
+    /// How a matrix's mirrored entries become one weight.
+    pub symmetrize: Option<Symmetrize>,
+    /// Whether the kernel reads vertex labels, as [`with_fields_of`](Self::with_fields_of) finds. Unless it is known
+    /// not to, a graph in which only some vertices have a label is refused.
+    pub needs_labels: Option<bool>,
     /// Whether the hydrogen atoms that an SDF file lists are left out.
     pub drop_hydrogens: bool,
     /// Whether an SDF record becomes the [graph that its SMILES would](super::Molecule::graph), with named fields.
@@ -65,6 +77,34 @@ pub struct ReadOptions {
     /// Whether a graph that cannot be read is listed in [`Dataset::unreadable`](super::Dataset::unreadable),
     /// instead of failing the whole set.
     pub skip_unreadable: bool,
+    /// Whether edges go one way in a table that does not say, because those of a model's graphs do.
+    pub(super) assume_directed: bool,
+}
+
+choice! {
+    /// What a table is.
+    ReadAs for ReadAs {
+        /// Each row is an edge
+        EdgeList = "edge-list",
+        /// An adjacency matrix
+        Matrix = "matrix",
+        /// An adjacency matrix whose first row and first column name or number its vertices
+        NamedMatrix = "named-matrix",
+    }
+}
+
+choice! {
+    /// How the entries (u, v) and (v, u) of a matrix become the weight of one edge.
+    Symmetrize for Symmetrize {
+        /// Their mean
+        Mean = "mean",
+        /// The larger
+        Max = "max",
+        /// The smaller
+        Min = "min",
+        /// Their sum
+        Sum = "sum",
+    }
 }
 
 choice! {
@@ -91,10 +131,15 @@ const NOT_MOLECULES: Scope =
 const MOLECULES: Scope = Scope { described: "SDF and SMILES", covers: |input| input.format.has_molecules() };
 const SMILES: Scope = Scope { described: "tables of SMILES", covers: |input| input.format == Format::Smiles };
 const MATRICES: Scope = Scope { described: "adjacency matrices", covers: |input| input.format == Format::Matrices };
+const EDGE_TABLES: Scope = Scope { described: "edge tables", covers: |input| input.format == Format::EdgeTable };
+const TABLES: Scope = Scope {
+    described: "edge tables and adjacency matrices",
+    covers: |input| matches!(input.format, Format::EdgeTable | Format::Matrices),
+};
 const EDGE_FIELDS: Scope = Scope { described: "edge tables and GraphML", covers: |input| input.format.has_fields() };
 const VERTEX_FIELDS: Scope = Scope {
     described: "GraphML and edge tables with a vertex table",
-    covers: |input| input.format == Format::GraphMl || input.vertex_table.is_some(),
+    covers: |input| input.format == Format::GraphMl || !input.vertex_tables.is_empty(),
 };
 const WEIGHTS: Scope =
     Scope { described: "adjacency matrices, edge tables and GraphML", covers: |input| input.format.has_weights() };
@@ -118,7 +163,20 @@ impl ReadOptions {
         let of_edges = kernel.edge_kernel.iter().flat_map(Expression::fields);
         self.vertex_fields.extend(of_vertices.map(|field| field.name.clone()));
         self.edge_fields.extend(of_edges.map(|field| field.name.clone()));
+        let reads_labels =
+            kernel.band(true).0 == Attribute::Label || self.vertex_fields.iter().any(|name| name == "label");
+        self.needs_labels = Some(reads_labels || self.needs_labels == Some(true));
         self
+    }
+
+    /// Whether a graph is refused if only some of its vertices have a label.
+    pub(super) fn requires_labels(&self) -> bool {
+        self.needs_labels != Some(false) || self.vertex_label_field.is_some()
+    }
+
+    /// The same for its edges, whose labels count only in an edge kernel.
+    pub(super) fn requires_edge_labels(&self) -> bool {
+        self.edge_fields.iter().any(|name| name == "label")
     }
 
     /// The vertex fields to look for in a file that has these `present`.
@@ -168,6 +226,10 @@ impl ReadOptions {
             (OptionName::Directed.switched(true).into(), self.directed == Some(true), NOT_MOLECULES),
             (OptionName::Directed.switched(false).into(), self.directed == Some(false), NOT_MOLECULES),
             (OptionName::ClassField.into(), self.class_field.is_some(), self.class_scope()),
+            (OptionName::ReadAs.into(), self.read_as.is_some(), TABLES),
+            (OptionName::GraphField.into(), self.graph_field.is_some(), EDGE_TABLES),
+            (OptionName::MissingAsZero.into(), self.missing_as_zero, MATRICES),
+            (OptionName::Symmetrize.into(), self.symmetrize.is_some(), MATRICES),
             (OptionName::NameField.into(), self.name_field.is_some(), MOLECULES),
             (OptionName::SmilesField.into(), self.smiles_field.is_some(), SMILES),
             (OptionName::VertexLabelField.into(), self.vertex_label_field.is_some(), VERTEX_FIELDS),
@@ -207,6 +269,13 @@ impl ReadOptions {
                 OptionName::ClassField,
                 "; it has {fields}"
             ]));
+        }
+        let names_graphs =
+            |field: &str, found: &Found| field::GRAPH.position(Some(field), &found.graph_fields).is_some();
+        if let Some(name) = &self.graph_field
+            && !all.iter().any(|(_, found)| names_graphs(name, found))
+        {
+            field::GRAPH.find(Some(name), &own.graph_fields).map_err(|problem| layout.error(problem))?;
         }
         let reweighting = self
             .threshold

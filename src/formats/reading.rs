@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{FileError, Result};
 use super::layout::{Format, Layout};
-use super::{Dataset, NegativeWeights, ReadOptions, readers};
+use super::{Dataset, NegativeWeights, ReadAs, ReadOptions, Symmetrize, readers};
 use crate::Graph;
 use crate::message::{Message, OptionName, message};
 
@@ -16,7 +16,7 @@ use crate::message::{Message, OptionName, message};
 #[serde(deny_unknown_fields)]
 pub struct Reading {
     format: Format,
-    /// Whether any graph came out directed. GraphML can say so without an option.
+    /// Whether any graph came out directed. A file can say so without an option.
     directed_graphs: bool,
     #[serde(with = "SavedOptions")]
     options: ReadOptions,
@@ -43,6 +43,18 @@ struct SavedOptions {
     perceive: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     smiles_field: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    graph_field: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    missing_as_zero: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    symmetrize: Option<Symmetrize>,
+    #[serde(skip)]
+    read_as: Option<ReadAs>,
+    #[serde(skip)]
+    needs_labels: Option<bool>,
+    #[serde(skip)]
+    assume_directed: bool,
     #[serde(skip)]
     keep_missing_targets: bool,
     #[serde(skip)]
@@ -79,6 +91,9 @@ impl Reading {
             class_table: None,
             class_field: None,
             name_field: None,
+            read_as: None,
+            needs_labels: None,
+            assume_directed: false,
             skip_unreadable: false,
             keep_missing_targets: false,
             ignore_targets: false,
@@ -101,16 +116,16 @@ impl Reading {
     /// The model's column of SMILES counts where the new file has one of that name.
     pub(super) fn read(&self, path: &Path, given: &ReadOptions) -> Result<Dataset> {
         if given.smiles_field.is_some() || self.options.smiles_field.is_none() {
-            return self.read_as(path, given);
+            return self.read_with(path, given);
         }
         let lacks_it = |error: &FileError| error.problem.mentions().any(|it| it.option == OptionName::SmilesField);
-        match self.read_as(path, &ReadOptions { smiles_field: self.options.smiles_field.clone(), ..given.clone() }) {
-            Err(error) if lacks_it(&error) => self.read_as(path, given),
+        match self.read_with(path, &ReadOptions { smiles_field: self.options.smiles_field.clone(), ..given.clone() }) {
+            Err(error) if lacks_it(&error) => self.read_with(path, given),
             outcome => outcome,
         }
     }
 
-    fn read_as(&self, path: &Path, given: &ReadOptions) -> Result<Dataset> {
+    fn read_with(&self, path: &Path, given: &ReadOptions) -> Result<Dataset> {
         let layout = Layout::of(path, given)?;
         let Merged { all, own } = self.merged(given, &layout)?;
         own.check(&layout, std::slice::from_ref(&layout))?;
@@ -137,7 +152,7 @@ impl Reading {
             (saved.label_by_id, saved.vertex_label_field) = (false, None);
         }
         // Where an option only spells out what happened without it, it is no contradiction.
-        if given.directed.is_some() || self.directed_graphs && layout.format != Format::GraphMl {
+        if given.directed.is_some() || self.directed_graphs && !layout.format.has_fields() {
             saved.directed.get_or_insert(self.directed_graphs);
         }
         saved.threshold = saved.threshold.or(given.threshold.filter(|&least| least == 0.0));
@@ -145,6 +160,7 @@ impl Reading {
             saved.negative_weights.or(given.negative_weights.filter(|&rule| rule == NegativeWeights::Keep));
 
         let mut merged = Merged { all: given.clone(), own: given.clone() };
+        merged.all.assume_directed = self.directed_graphs;
         macro_rules! merge {
             ($($field:ident as $option:ident if $binding:expr;)+) => {$(
                 if given.$field == unset.$field || given.$field == saved.$field {
@@ -175,6 +191,9 @@ impl Reading {
             threshold as Threshold if self.format.has_weights();
             negative_weights as NegativeWeights if self.format.has_weights();
             keep_diagonal as KeepDiagonal if self.format == Format::Matrices;
+            graph_field as GraphField if false;
+            missing_as_zero as MissingAsZero if false;
+            symmetrize as Symmetrize if self.options.symmetrize.is_some();
             drop_hydrogens as DropHydrogens if self.format == Format::Sdf;
             perceive as Perceive if self.format == Format::Sdf;
         }
@@ -247,6 +266,12 @@ impl Value for String {
 impl Value for Vec<String> {
     fn shown(&self, option: OptionName) -> Message {
         option.chosen(self.join(","), format!("{self:?}")).into()
+    }
+}
+
+impl Value for Symmetrize {
+    fn shown(&self, _: OptionName) -> Message {
+        (*self).into()
     }
 }
 

@@ -83,6 +83,11 @@ impl Entry {
         &self.name[..self.name.len() - extension]
     }
 
+    /// Whether its name has none.
+    pub fn lacks_extension(&self) -> bool {
+        !self.base().contains('.')
+    }
+
     pub fn has_extension(&self, extensions: &[&str]) -> bool {
         let own = self.name[self.stem().len()..].trim_start_matches('.');
         extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension))
@@ -94,6 +99,11 @@ impl Entry {
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
         self.open(|reader, size| self.room.read_to_end(&self.file, reader, size as usize))
+    }
+
+    /// The first bytes.
+    pub fn start(&self, count: usize) -> Result<Vec<u8>> {
+        self.open(|reader, _| self.room.read_to_end(&self.file, reader.take(count as u64), 0))
     }
 
     pub fn text<T>(&self, read: impl FnOnce(Text<'_>) -> Result<T>) -> Result<T> {

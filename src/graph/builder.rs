@@ -42,9 +42,12 @@ pub(crate) struct Flaw {
 pub(crate) struct Directions {
     /// The first edge whose reverse is not listed.
     pub one_way: Option<usize>,
-    /// Whether any edge has its reverse listed.
+    /// The edges that are listed in both directions.
     #[cfg_attr(not(feature = "formats"), expect(dead_code))]
-    pub two_way: bool,
+    pub two_way: usize,
+    /// The listings that repeat another in the same direction, which a directed graph can have too.
+    #[cfg_attr(not(feature = "formats"), expect(dead_code))]
+    pub repeats: usize,
 }
 
 impl GraphBuilder {
@@ -120,7 +123,7 @@ impl GraphBuilder {
         let (mut targets, mut origins) = (Vec::with_capacity(listings.len()), Vec::with_capacity(listings.len()));
         let (mut label_conflict, mut attribute_conflict) = (None, None);
         let mut field_conflicts = vec![None; self.fields.len()];
-        let (mut first_one_way, mut two_way) = (usize::MAX, false);
+        let (mut first_one_way, mut two_way, mut repeated) = (usize::MAX, 0, 0);
         offsets.push(0);
         for (u, row) in starts.windows(2).enumerate() {
             for repeats in listings[row[0] as usize..row[1] as usize].chunk_by(|a, b| a.0 == b.0) {
@@ -131,6 +134,7 @@ impl GraphBuilder {
                     self.expect_one_weight(first, other)?;
                     both_ways |= (origin ^ listing) & IMPLIED != 0;
                     if (origin | listing) & IMPLIED == 0 {
+                        repeated += usize::from(u != v as usize);
                         if differ(&self.labels, first, other) {
                             label_conflict = Some((u, v as usize));
                         }
@@ -145,7 +149,7 @@ impl GraphBuilder {
                     origin = origin.min(listing);
                 }
                 let origin = origin & !IMPLIED;
-                two_way |= both_ways;
+                two_way += usize::from(both_ways && u < v as usize);
                 if !both_ways && u != v as usize {
                     first_one_way = first_one_way.min(origin as usize);
                 }
@@ -177,7 +181,7 @@ impl GraphBuilder {
             fields: Default::default(),
             arc_fields,
         };
-        Ok((Graph(parts.into()), Directions { one_way, two_way }))
+        Ok((Graph(parts.into()), Directions { one_way, two_way, repeats: repeated }))
     }
 
     fn check(&self) -> Result<(), Flaw> {

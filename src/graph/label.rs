@@ -8,7 +8,12 @@ const HASH_BITS: u32 = 61;
 
 /// The integer label that stands for `text`, as in [`Graph::with_text_labels`](crate::Graph::with_text_labels).
 pub fn code(text: &str) -> i64 {
-    whole_number(text).unwrap_or_else(|| (TEXT_TAG << HASH_BITS | hash_of(text.as_bytes()) >> (64 - HASH_BITS)) as i64)
+    whole_number(text).unwrap_or_else(|| text_code(text))
+}
+
+/// The code of a text as such, even if it could be read as a number.
+pub(crate) fn text_code(text: &str) -> i64 {
+    (TEXT_TAG << HASH_BITS | hash_of(text.as_bytes()) >> (64 - HASH_BITS)) as i64
 }
 
 pub(crate) fn hash_of(text: &[u8]) -> u64 {

@@ -56,7 +56,6 @@ fn edge_tables() {
     for (rows, line, says) in [
         ("g,a,b,NaN\n", 2, "not a finite number"),
         ("g,a,b,1\n\ng,b,c,-inf\n", 4, "not a finite number"),
-        ("g,a,b,\n", 2, "number is missing"),
         (
             "g,a,b,1\nh,a,b,3\ng,b,a,2\n",
             4,
@@ -71,8 +70,7 @@ fn edge_tables() {
     ] {
         assert_refused(&[], "edges.csv", format!("graph,source,target,weight\n{rows}"), Some(line), says);
     }
-    assert_refused(&[], "edges.csv", "1,1,2\n1,2,3\n", Some(1), "needs a header such as graph,source,target");
-    assert_refused(&[], "edges.csv", "source,target\n1,2\n", Some(1), "no column \"graph\"");
+    assert_refused(&[], "edges.csv", "1,1,2,7\n1,2,3,7\n", Some(1), "needs a header such as source,target");
     assert_refused(&[], "edges.csv", "a,1,2\ngraph,source,target\n", Some(1), "above the header");
     assert_refused(&[], "edges.csv", "graph,source,target,weight,Weight\n", Some(1), "two columns");
     assert_refused(&[], "edges.csv", b"graph,source,target\ncaf\xe9,1,2\n", Some(2), "save the file as UTF-8");
@@ -81,7 +79,8 @@ fn edge_tables() {
     let set = [("edges.csv", "graph,source,target\ng,a,b\n"), ("nodes.csv", "graph,node,label\ng,a,1\n")];
     assert_refused(&set, set[0].0, set[0].1, Some(2), "names vertex \"b\", which");
     assert_refused(&set, "nodes.csv", "graph,node,label\ng,a,1\ng,a,2\n", Some(3), "vertex \"a\" again");
-    assert_refused(&set, "nodes.csv", "graph,node,label\ng,a,\n", Some(2), "no label");
+    assert_refused(&set, "nodes.csv", "graph,node,label\ng,a,\ng,b,1\n", Some(2), "no label");
+    assert_refused(&set, "nodes.csv", "node,label\na,1\nb,1\n", Some(1), "no column for the graph");
     assert_refused(&set[..1], "classes.csv", "graph,class\ng,1\ng,2\n", Some(3), "two classes");
     assert_refused(&set[..1], "classes.csv", "graph,class\nG,1\n", None, "no class for graph \"g\"");
     assert_refused(&set[..1], "classes.csv", "graph,age,sex\ng,1,f\n", Some(1), "`class_field`");
@@ -155,7 +154,6 @@ fn graphml() {
         ("<x>".repeat(100_000), "limit of 64"),
         (weighing("INF"), "not a finite number"),
         (weighing("1") + &weighing("2"), "the edge \"a\", \"b\" has two weights"),
-        (weighing("1") + "<edge source='a' target='a'/>", "<default>"),
     ] {
         let text = document(&format!("<graph><node id='a'/><node id='b'/>\n{body}</graph>"));
         assert_refused(&[], "x.graphml", text, Some(3), says);

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod agreement;
+mod as_tools_write;
 mod bad_input;
 mod fields;
 mod fuzz;

@@ -28,7 +28,7 @@ fn rounding_is_averaged_and_a_triangle_mirrored() {
     for triangle in ["0 4 5\n0 0 6\n0 0 0\n", "0 0 0\n4 0 0\n5 6 0\n"] {
         assert_eq!(edges_of(triangle, |_| {}), [(0, 1, 4.0), (0, 2, 5.0), (1, 2, 6.0)]);
     }
-    assert_eq!(edges_of("0,4\n5,0\n", |o| o.directed = Some(true)), [(0, 1, 4.0), (1, 0, 5.0)]);
+    assert_eq!(edges_of("0,4.5\n5,0\n", |o| o.directed = Some(true)), [(0, 1, 4.5), (1, 0, 5.0)]);
     assert_eq!(edges_of("0,4,0\n0,0,0\n0,5,0\n", |o| o.directed = Some(false)), [(0, 1, 4.0), (1, 2, 5.0)]);
 }
 

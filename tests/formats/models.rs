@@ -90,7 +90,7 @@ fn another_format_names_its_own_fields_and_ignores_what_it_lacks() {
 
     folder.gram("x.sdf --drop-hydrogens --save-model m.json");
     let said = folder.susan("gram plain.csv --model m.json --label-by-id -o out.npy").unwrap();
-    assert_says(said, &["--drop-hydrogens, which cannot", "shares no vertex label with the model"]);
+    assert_says(said, &["--drop-hydrogens, which cannot", "labels that the fitted graphs hardly have"]);
 }
 
 #[test]

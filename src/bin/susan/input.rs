@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use susan_kernel::KernelBuilder;
-use susan_kernel::formats::{self, Dataset, NegativeWeights, ReadOptions};
+use susan_kernel::formats::{self, Dataset, NegativeWeights, ReadAs, ReadOptions, Symmetrize};
 
 use crate::{Failure, terminal};
 
@@ -17,6 +17,12 @@ pub struct Arguments {
     /// Every edge goes both ways, whether or not its reverse is listed
     #[arg(long)]
     undirected: bool,
+    /// What a table is, where its cells leave that open
+    #[arg(long, value_name = "KIND")]
+    read_as: Option<ReadAs>,
+    /// The column that says which graph an edge or vertex belongs to [default: graph, or else a file is one graph]
+    #[arg(long, value_name = "NAME")]
+    graph_field: Option<String>,
     /// The vertices of the edge table DATA: graph, vertex and perhaps label
     #[arg(long, value_name = "FILE")]
     vertex_table: Option<PathBuf>,
@@ -62,6 +68,12 @@ pub struct Arguments {
     /// A matrix's diagonal gives self-loops
     #[arg(long)]
     keep_diagonal: bool,
+    /// A matrix's empty cells, NA and NaN are no edges
+    #[arg(long)]
+    missing_as_zero: bool,
+    /// How a matrix's two entries for an edge become one weight
+    #[arg(long, value_name = "RULE")]
+    symmetrize: Option<Symmetrize>,
     /// Leave out the hydrogen atoms that an SDF file lists
     #[arg(long)]
     drop_hydrogens: bool,
@@ -90,6 +102,10 @@ impl Arguments {
         options.threshold = self.threshold;
         options.negative_weights = self.negative_weights;
         options.keep_diagonal = self.keep_diagonal;
+        options.read_as = self.read_as;
+        options.graph_field = self.graph_field.clone();
+        options.missing_as_zero = self.missing_as_zero;
+        options.symmetrize = self.symmetrize;
         options.drop_hydrogens = self.drop_hydrogens;
         options
     }

@@ -246,6 +246,9 @@ impl<'a> Job<'a> {
         let saved = SavedModel::new(model, self.fitted_set());
         self.model_destination.map(|destination| destination.write(|file| saved.write(file))).transpose()?;
         let (output, seconds) = (self.written.display(), self.began.elapsed().as_secs_f64());
+        // Reading for a model has said some of them already.
+        let cautions = report.cautions.iter().map(|caution| caution.message());
+        let cautions: Vec<_> = cautions.filter(|caution| !self.notes.contains(&flags::spelled(caution))).collect();
         if self.arguments.json {
             let mut json = serde_json::to_value(report)?;
             json["output"] = output.to_string().into();
@@ -267,7 +270,7 @@ impl<'a> Job<'a> {
                 terminal::say(format_args!("  skipped   {:?} of {}: {}", graph.name, graph.set, graph.reason));
             }
         }
-        report.cautions.iter().for_each(|caution| terminal::note(&caution.message()));
+        cautions.iter().for_each(terminal::note);
         Ok(())
     }
 }

@@ -9,7 +9,6 @@ mod sdf;
 mod smiles;
 mod tu;
 
-pub(super) use matrices::looks_like_matrix;
 pub(super) use matrices::npy::Stack;
 pub(super) use smiles::has_smiles_column;
 

@@ -9,9 +9,11 @@ use crate::formats::error::{FileError, Result};
 use crate::formats::layout::Layout;
 use crate::formats::limits::MAX_EMPTY_GRAPHS;
 use crate::formats::listing::{Built, Listing};
+use crate::formats::remarks::Remark;
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::source::Entry;
 use crate::formats::syntax::{Grouping, Groups, Number, Numbers};
+use crate::message::Message;
 
 /// The ids in the file of vertices or of edges, and the data that go with its rows.
 struct Part {
@@ -62,7 +64,9 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
         target: targets.as_ref().and_then(|targets| targets[graph].clone()),
         built: room.lend(bytes(graph), || set.graph(graph, options)),
     };
-    Ok(Found { notes, ..Found::of((0..count).into_par_iter().map(item).collect()) })
+    let graphs: Vec<Item> = (0..count).into_par_iter().map(item).collect();
+    notes.extend(set.restarting_ids(&graphs)?);
+    Ok(Found { notes, ..Found::of(graphs) })
 }
 
 impl Part {
@@ -159,6 +163,25 @@ fn group_edges(edges: &Numbers<u32>, indicator: &[u32], room: &Room) -> Result<G
 }
 
 impl Set {
+    /// Where ids start again in each graph, every edge seems to be the first graph's. If that makes edges repeat, it
+    /// is refused, and otherwise noted.
+    fn restarting_ids(&self, graphs: &[Item]) -> Result<Option<Message>> {
+        let Some(first) = self.vertices.ids.values.first().map(|&id| id as usize - 1) else { return Ok(None) };
+        let has_all_edges = self.edges.ids.len() > 0 && self.edge_rows.count(first) == self.edges.ids.len();
+        if !has_all_edges || !(0..graphs.len()).any(|graph| graph != first && self.vertex_rows.count(graph) > 1) {
+            return Ok(None);
+        }
+        let problem = format!(
+            "has all its edges in graph {}, as if the vertex ids start again in each graph; they must run on across all graphs",
+            first + 1
+        );
+        let error = FileError::new(&self.edges.ids.file, problem);
+        match graphs[first].built.as_ref().is_ok_and(|built| built.remarks[Remark::Merged] > 0) {
+            true => Err(error),
+            false => Ok(Some(error.message())),
+        }
+    }
+
     fn graph(&self, graph: usize, options: &ReadOptions) -> Result<Built> {
         fn select<T: Number>(table: &Option<Numbers<T>>, rows: &[usize]) -> Result<Option<ndarray::Array2<T>>> {
             table.as_ref().map(|table| table.select(rows)).transpose()

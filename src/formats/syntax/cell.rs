@@ -35,6 +35,27 @@ pub(crate) fn text(cell: &[u8]) -> Result<&str, String> {
     str::from_utf8(cell).map(str::trim).map_err(|_| format!("{} is not UTF-8; save the file as UTF-8", quoted(cell)))
 }
 
+/// Whether it is how spreadsheets, R or pandas write that a value is missing.
+pub(crate) fn is_missing(cell: &[u8]) -> bool {
+    ["", "na", "n/a", "#n/a", "nan", "null"].iter().any(|sign| cell.eq_ignore_ascii_case(sign.as_bytes()))
+}
+
+/// Whether an edge goes one way, if the word says.
+pub(crate) fn direction(word: &[u8]) -> Option<bool> {
+    let is = |known: &&str| word.eq_ignore_ascii_case(known.as_bytes());
+    ["directed", "undirected", "mutual"].iter().position(is).map(|place| place == 0)
+}
+
+/// The same for a field that asks whether it does.
+pub(crate) fn directedness(word: &[u8]) -> Option<bool> {
+    direction(word).or_else(|| truth(word))
+}
+
+pub(crate) fn truth(word: &[u8]) -> Option<bool> {
+    let is = |known: &&str| word.eq_ignore_ascii_case(known.as_bytes());
+    ["true", "1", "false", "0"].iter().position(is).map(|place| place < 2)
+}
+
 /// An id, without the ".0" that a column of floats gives a whole number.
 #[inline]
 pub(crate) fn id(cell: &[u8]) -> &[u8] {

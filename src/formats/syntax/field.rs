@@ -16,18 +16,57 @@ const fn role(option: Option<OptionName>, names: &'static [&'static str]) -> Rol
     Role { option, names, within: false }
 }
 
-pub(crate) const GRAPH: Role =
-    role(None, &["graph", "graphid", "graphname", "gid", "molecule", "moleculeid", "subject", "subjectid", "network"]);
-pub(crate) const SOURCE: Role = role(None, &["source", "sourceid", "src", "from", "u", "node1", "vertex1"]);
-pub(crate) const TARGET: Role =
-    role(None, &["target", "targetid", "dst", "dest", "destination", "to", "v", "node2", "vertex2"]);
+pub(crate) const GRAPH: Role = role(
+    Some(OptionName::GraphField),
+    &["graph", "graphid", "graphname", "gid", "molecule", "moleculeid", "subject", "subjectid", "network"],
+);
+pub(crate) const SOURCE: Role = role(
+    None,
+    &[
+        "source",
+        "sourceid",
+        "src",
+        "from",
+        "u",
+        "node1",
+        "vertex1",
+        "fromnodeid",
+        "fromnode",
+        "fromid",
+        "sourcenode",
+        "id1",
+    ],
+);
+pub(crate) const TARGET: Role = role(
+    None,
+    &[
+        "target",
+        "targetid",
+        "dst",
+        "dest",
+        "destination",
+        "to",
+        "v",
+        "node2",
+        "vertex2",
+        "tonodeid",
+        "tonode",
+        "toid",
+        "targetnode",
+        "id2",
+    ],
+);
+/// Gephi's, which may also hold anything else.
+pub(crate) const EDGE_TYPE: Role = role(None, &["type", "direction"]);
+pub(crate) const DIRECTED: Role = role(None, &["directed", "isdirected"]);
 pub(crate) const VERTEX: Role = role(None, &["vertex", "vertexid", "node", "nodeid", "id", "name"]);
 /// In a class table, which describes nothing but graphs.
 pub(crate) const OWN_NAME: Role = role(None, &["participantid", "id", "name", "file", "filename"]);
 pub(crate) const WEIGHT: Role = role(Some(OptionName::WeightField), &["weight", "edgeweight", "weights"]);
-pub(crate) const EDGE_LABEL: Role = role(Some(OptionName::EdgeLabelField), &["edgelabel", "label", "bond", "bondtype"]);
+pub(crate) const EDGE_LABEL: Role =
+    role(Some(OptionName::EdgeLabelField), &["edgelabel", "label", "bond", "bondtype", "yedlabel"]);
 pub(crate) const VERTEX_LABEL: Role =
-    role(Some(OptionName::VertexLabelField), &["vertexlabel", "nodelabel", "label", "element", "region"]);
+    role(Some(OptionName::VertexLabelField), &["vertexlabel", "nodelabel", "label", "element", "region", "yedlabel"]);
 /// Among fields that may describe edges.
 pub(crate) const CLASS: Role = role(Some(OptionName::ClassField), &["class", "graphclass", "graphlabel"]);
 /// Among fields that describe the graph.

@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use super::edge_list::Preamble;
 use super::field::{self, Role};
 use super::records::dialect;
 use super::{Records, Text, cell};
@@ -9,7 +10,7 @@ use crate::formats::error::{FileError, Result, listed, quoted};
 use crate::message::Message;
 
 /// Lines within which the header must stand, below a title or comments.
-const HEADER_WITHIN: usize = 30;
+pub(super) const HEADER_WITHIN: usize = 30;
 
 #[derive(Default)]
 pub(crate) struct Header {
@@ -17,19 +18,29 @@ pub(crate) struct Header {
     pub line: usize,
     pub separator: u8,
     pub headings: Vec<String>,
+    /// What an edge table's first lines say beside its headings.
+    pub preamble: Preamble,
     taken: Vec<bool>,
     /// Columns up to the last that has a heading.
     width: usize,
 }
 
-fn headings_in(line: &[u8]) -> Vec<String> {
-    let separator = cell::separator_of(line);
+/// For a line or its first cell. Excel reads the separator from a line that begins with `sep=`.
+pub(super) fn is_comment(start: &[u8]) -> bool {
+    matches!(start, [b'#' | b'%', ..]) && !start.get(..4).is_some_and(cell::is_missing) || start.starts_with(b"sep=")
+}
+
+pub(super) fn headings_in(line: &[u8]) -> Vec<String> {
+    cells_in(line, cell::separator_of(line))
+}
+
+pub(super) fn cells_in(line: &[u8], separator: u8) -> Vec<String> {
     let record = dialect(separator).from_reader(line).into_byte_records().flatten().next().unwrap_or_default();
-    let cells = record.iter().filter(|cell| separator != b' ' || !(cell.is_empty() || *cell == b"#"));
+    let cells = record.iter().filter(|cell| separator != b' ' || !(cell.is_empty() || matches!(cell, [b'#' | b'%'])));
     cells.map(|cell| String::from_utf8_lossy(cell::trimmed(cell)).into_owned()).collect()
 }
 
-fn filled(cells: &[String]) -> usize {
+pub(super) fn filled(cells: &[String]) -> usize {
     cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
@@ -54,20 +65,36 @@ impl Header {
                 None => FileError::new(file, format!("is empty; it needs a header such as {example}")),
             });
         };
-        let separator = cell::separator_of(lines[header]);
-        let is_row = |&at: &usize| {
-            let is_comment = lines[at].starts_with(b"#");
-            !is_comment && cell::separator_of(lines[at]) == separator && filled(&cells[at]) == filled(&cells[header])
+        let (header, bytes) = Self::at(file, &lines, header)?;
+        text.consume(bytes);
+        Ok(header)
+    }
+
+    /// The header in one of the first `lines`, and the bytes up to its end.
+    pub(super) fn at(file: &str, lines: &[&[u8]], header: usize) -> Result<(Self, usize)> {
+        let (separator, headings) = (cell::separator_of(lines[header]), headings_in(lines[header]));
+        let is_row = |line: &&[u8]| {
+            !is_comment(line)
+                && cell::separator_of(line) == separator
+                && filled(&headings_in(line)) == filled(&headings)
         };
-        if let Some(at) = (0..header).find(is_row) {
+        if let Some(at) = lines[..header].iter().position(is_row) {
             let problem = format!("is a row above the header in line {}; move it below, or remove it", header + 1);
             return Err(FileError::new(file, problem).at(at + 1));
         }
-        let bytes = lines[..=header].concat().len();
-        text.consume(bytes);
-        let headings = cells[header].clone();
+        Ok((Self::new(file, header + 1, separator, headings), lines[..=header].concat().len()))
+    }
+
+    /// The rows begin below the `line`.
+    pub(super) fn new(file: &str, line: usize, separator: u8, headings: Vec<String>) -> Self {
         let width = headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1);
-        Ok(Self { file: file.into(), line: header + 1, separator, taken: vec![false; headings.len()], headings, width })
+        let (taken, preamble) = (vec![false; headings.len()], Preamble::default());
+        Self { file: file.into(), line, separator, taken, headings, width, preamble }
+    }
+
+    /// Whether there is a column of the `chosen` name, or else one with a usual name for the role.
+    pub fn has(&self, role: &Role, chosen: Option<&str>) -> bool {
+        role.position(chosen, &self.headings).is_some()
     }
 
     /// The column of the `chosen` name, which must be there, or else one with a usual name for the role.
@@ -106,7 +133,7 @@ impl Header {
     }
 
     pub fn error(&self, problem: impl Into<Message>) -> FileError {
-        FileError::new(&self.file, problem).at(self.line)
+        FileError::new(&self.file, problem).at(self.line + usize::from(self.preamble.headless))
     }
 
     /// Another number of cells than of headings means that they have slipped.
@@ -118,6 +145,11 @@ impl Header {
     fn check_other_width(&self, row: &Records<'_>) -> Result<(), String> {
         let (cells, headings) = (row.width(), self.width);
         let remedy = match cells > headings {
+            _ if self.preamble.headless
+                && (cells == 2 || self.preamble.dictionaries && row.cell(2).starts_with(b"{")) =>
+            {
+                return Ok(());
+            }
             true if row.cells().skip(headings).all(<[u8]>::is_empty) => return Ok(()),
             true => "quote any that hold the separator, and use decimal points",
             false => "fill in the rest, or remove the line",
@@ -127,7 +159,9 @@ impl Header {
 
     /// As where files were joined end to end. A byte-order mark may cling to the first cell.
     pub fn is_repeated_by(&self, row: &Records<'_>) -> bool {
+        let begins_it = |heading: &String| row.cell(0).ends_with(heading.as_bytes());
         row.cells().skip(1).eq(self.headings.iter().skip(1).map(String::as_bytes))
+            && (self.headings.len() > 2 || self.headings.first().is_some_and(begins_it))
     }
 
     /// The id in a column that cannot be empty.

@@ -15,12 +15,21 @@ const ROW_BYTES: usize = 256;
 /// Rows that are claimed at a time, so that threads seldom meet over claims.
 const CLAIMED_ROWS: usize = 1024;
 
+/// Stands for an empty cell among vertex labels. NaN does among weights.
+pub(super) const NO_LABEL: i64 = i64::MIN;
+
+pub(super) type ReadDirection = fn(&[u8]) -> Option<bool>;
+
 /// Where a table has what. Each row has `ENDS` vertex ids.
 pub(super) struct Columns<const ENDS: usize> {
     pub header: Header,
-    pub graph: usize,
+    /// Without one, the whole table is the graph that `name` names.
+    pub graph: Option<usize>,
+    pub name: String,
     pub ids: [usize; ENDS],
     pub weight: Option<usize>,
+    /// The column that may say which edges go one way, and how to read it.
+    pub direction: Option<(usize, ReadDirection)>,
     pub label: Option<usize>,
     pub attributes: Vec<usize>,
     pub fields: Vec<(String, usize)>,
@@ -41,6 +50,7 @@ impl<const ENDS: usize> Columns<ENDS> {
 pub(super) struct Piece<const ENDS: usize> {
     pub ids: Vec<[VertexId; ENDS]>,
     pub weights: Vec<f64>,
+    pub directions: Vec<Option<bool>>,
     pub labels: Vec<i64>,
     pub attributes: Vec<f64>,
     pub fields: Vec<Value>,
@@ -96,13 +106,25 @@ impl<const ENDS: usize> Parsed<ENDS> {
             if count % CLAIMED_ROWS == 0 {
                 room.grow(CLAIMED_ROWS * (ROW_BYTES + 2 * size_of::<f64>() * columns.width()))?;
             }
-            let name = columns.header.id(rows, columns.graph).map_err(|problem| rows.error(problem))?;
+            if columns.header.is_comment(rows)? {
+                continue;
+            }
+            let name = match columns.graph {
+                Some(column) => columns.header.id(rows, column).map_err(|problem| rows.error(problem))?,
+                None => &[],
+            };
             // Names are short, so comparing them here beats a call to memcmp.
-            if name.len() != latest.len() || name.iter().zip(&latest).any(|(a, b)| a != b) {
-                if columns.header.is_repeated_by(rows) {
-                    return Err(rows.error("repeats the header; remove the line"));
-                }
-                self.names.push_str(cell::text(name).map_err(|problem| rows.error(problem))?);
+            let begins_run =
+                self.runs.is_empty() || name.len() != latest.len() || name.iter().zip(&latest).any(|(a, b)| a != b);
+            if (begins_run || name.is_empty()) && columns.header.is_repeated_by(rows) {
+                return Err(rows.error("repeats the header; remove the line"));
+            }
+            if begins_run {
+                self.names.push_str(if name.is_empty() {
+                    &columns.name
+                } else {
+                    cell::text(name).map_err(|problem| rows.error(problem))?
+                });
                 self.runs.push((self.names.len(), self.piece.ids.len()));
                 name.clone_into(&mut latest);
             }
@@ -126,8 +148,9 @@ impl<const ENDS: usize> Parsed<ENDS> {
         for (id, &column) in ids.iter_mut().zip(&columns.ids) {
             *id = VertexId::new(columns.header.id(row, column)?, &mut piece.long_ids);
         }
-        let weight = match columns.weight {
-            Some(column) => Some(self.reals.finite(row.cell(column))?),
+        let weight = match columns.weight.map(|column| columns.header.weight(row, column)) {
+            Some([]) => Some(f64::NAN),
+            Some(text) => Some(self.reals.finite(text)?),
             None => None,
         };
         for &column in &columns.attributes {
@@ -144,7 +167,11 @@ impl<const ENDS: usize> Parsed<ENDS> {
         }
         // Nothing can fail after the label, so all columns keep one length.
         if let Some(text) = columns.label.map(|column| row.cell(column)) {
-            let code = if ENDS == 1 { cell::vertex_label(text, columns.elements) } else { cell::edge_label(text) }?;
+            let code = match ENDS {
+                1 if text.is_empty() => NO_LABEL,
+                1 => cell::vertex_label(text, columns.elements)?,
+                _ => cell::edge_label(text)?,
+            };
             if label::is_text(code) {
                 piece.text_labels.entry(code as u64).or_insert_with(|| text.into());
             }
@@ -152,6 +179,9 @@ impl<const ENDS: usize> Parsed<ENDS> {
         }
         if let Some(weight) = weight {
             piece.weights.push(weight);
+        }
+        if let Some((column, read)) = columns.direction {
+            piece.directions.push(read(row.cell(column)));
         }
         piece.ids.push(ids);
         piece.lines.push(row.line);

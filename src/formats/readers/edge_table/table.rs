@@ -7,14 +7,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::ids::{Names, VertexId};
-use super::piece::{Columns, Parsed, Piece};
+use super::piece::{Columns, NO_LABEL, Parsed, Piece, ReadDirection};
 use crate::Field;
 use crate::formats::ReadOptions;
 use crate::formats::error::{FileError, Result};
 use crate::formats::listing::column;
 use crate::formats::readers::classes;
+use crate::formats::remarks::Remarks;
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
-use crate::formats::syntax::cell::Reals;
+use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::value::{self, Value};
 use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
 
@@ -39,17 +40,32 @@ pub(super) struct Table<const ENDS: usize> {
     pieces: Vec<(Piece<ENDS>, usize)>,
 }
 
+/// The column that names each row's graph. A chosen one that is missing is judged later, since only one of two sets
+/// needs it.
+fn graph_column(header: &mut Header, options: &ReadOptions) -> Result<Option<usize>> {
+    let chosen = options.graph_field.as_deref().filter(|&name| header.has(&field::GRAPH, Some(name)));
+    header.column(&field::GRAPH, chosen)
+}
+
 impl Table<2> {
-    pub fn of_edges(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions, room: &Room) -> Result<Self> {
-        let example = "graph,source,target, or else only a square matrix of numbers";
-        let mut header = Header::read(&mut text, &[&field::GRAPH, &field::SOURCE, &field::TARGET], example)?;
-        // Only one of two sets needs the class field, so its absence is judged later.
+    /// Without a column for it, the table is one graph of this `name`.
+    pub fn of_edges(
+        mut text: Text<'_>,
+        name: &str,
+        graphs: &mut Graphs,
+        options: &ReadOptions,
+        room: &Room,
+    ) -> Result<Self> {
+        let mut header = Header::of_edges(&mut text, options.read_as)?;
+        // The same holds for the class field.
         let class = options.class_field.as_deref();
-        let has_class = field::CLASS.position(class, &header.headings).is_some();
+        let find = |role: &field::Role, read: ReadDirection| Some((role.position(None, &header.headings)?, read));
         let columns = Columns {
-            graph: header.required(&field::GRAPH)?,
+            direction: find(&field::DIRECTED, cell::directedness).or(find(&field::EDGE_TYPE, cell::direction)),
+            graph: graph_column(&mut header, options)?,
+            name: name.into(),
             ids: [header.required(&field::SOURCE)?, header.required(&field::TARGET)?],
-            class: if has_class { header.column(&field::CLASS, class)? } else { None },
+            class: if header.has(&field::CLASS, class) { header.column(&field::CLASS, class)? } else { None },
             attributes: header.columns(&field::EDGE_ATTRIBUTE, &options.edge_attribute_fields)?,
             weight: header.column(&field::WEIGHT, options.weight_field.as_deref())?,
             label: header.column(&field::EDGE_LABEL, options.edge_label_field.as_deref())?,
@@ -57,15 +73,36 @@ impl Table<2> {
             elements: false,
             header,
         };
-        Self::read(text, columns, graphs, options, room)
+        if columns.graph.is_none() {
+            graphs.names.number(name);
+        }
+        let mut table = Self::read(text, columns, graphs, options, room)?;
+        // A column that never gives a direction holds something else.
+        let gives_one = table.pieces.iter().flat_map(|(piece, _)| &piece.directions).any(Option::is_some);
+        table.columns.direction = table.columns.direction.filter(|_| gives_one);
+        Ok(table)
+    }
+
+    /// Whether the edge of a row goes one way, in a table that has a column for it.
+    pub fn direction(&self, row: usize) -> Option<bool> {
+        let (piece, at) = self.find(row);
+        piece.directions[at]
     }
 }
 
 impl Table<1> {
-    pub fn of_vertices(mut text: Text<'_>, graphs: &mut Graphs, options: &ReadOptions, room: &Room) -> Result<Self> {
+    pub fn of_vertices(
+        mut text: Text<'_>,
+        name: &str,
+        graphs: &mut Graphs,
+        options: &ReadOptions,
+        room: &Room,
+    ) -> Result<Self> {
         let mut header = Header::read(&mut text, &[&field::GRAPH, &field::VERTEX], "graph,vertex,label")?;
         let columns = Columns {
-            graph: header.required(&field::GRAPH)?,
+            graph: graph_column(&mut header, options)?,
+            name: name.into(),
+            direction: None,
             ids: [header.required(&field::VERTEX)?],
             attributes: header.columns(&field::VERTEX_ATTRIBUTE, &options.vertex_attribute_fields)?,
             label: match options.label_by_id {
@@ -78,7 +115,13 @@ impl Table<1> {
             elements: options.elements,
             header,
         };
-        Self::read(text, columns, graphs, options, room)
+        let mut table = Self::read(text, columns, graphs, options, room)?;
+        // Gephi writes the column even if nothing is in it.
+        let mut labels = table.pieces.iter().flat_map(|(piece, _)| &piece.labels).peekable();
+        if labels.peek().is_some() && labels.all(|&label| label == NO_LABEL) && options.vertex_label_field.is_none() {
+            table.columns.label = None;
+        }
+        Ok(table)
     }
 }
 
@@ -227,16 +270,20 @@ impl<const ENDS: usize> Table<ENDS> {
         labels.filter_map(|label| str::from_utf8(label).ok()).collect()
     }
 
-    pub fn has_data(&self) -> bool {
-        self.columns.label.is_some() || !self.columns.attributes.is_empty() || !self.columns.fields.is_empty()
+    /// Whether it has data that no vertex may lack.
+    pub fn has_data(&self, options: &ReadOptions) -> bool {
+        self.columns.label.is_some() && options.requires_labels()
+            || !self.columns.attributes.is_empty()
+            || !self.columns.fields.is_empty()
     }
 
     fn found<'a>(&'a self, rows: &'a [usize]) -> impl Iterator<Item = (&'a Piece<ENDS>, usize)> {
         rows.iter().map(|&row| self.find(row))
     }
 
-    pub fn weights(&self, rows: &[usize]) -> Option<Vec<f64>> {
-        self.columns.weight.map(|_| self.found(rows).map(|(piece, at)| piece.weights[at]).collect())
+    pub fn weights(&self, rows: &[usize], remarks: &mut Remarks) -> Option<Vec<f64>> {
+        let weights = self.found(rows).map(|(piece, at)| Some(piece.weights[at]).filter(|weight| !weight.is_nan()));
+        self.columns.weight.map(|_| remarks.weights(weights))
     }
 
     pub fn labels(&self, rows: &[usize]) -> Option<Array2<i64>> {

@@ -1,14 +1,14 @@
 //! The elements of a GraphML file that describe graphs, before any key is given a meaning.
 
-use std::collections::HashMap;
-
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use super::keys::{Key, Keys, Kind};
 use crate::formats::error::quoted;
 use crate::formats::limits::MAX_XML_DEPTH;
 use crate::formats::room::Room;
+use crate::formats::syntax::cell;
 
 /// An element or a piece of text in a list that may double, apart from the text itself.
 const EVENT_BYTES: usize = 512;
@@ -18,19 +18,15 @@ const CLAIM_BYTES: usize = 1 << 20;
 /// What is wrong, and at which byte.
 pub(super) type Fault = (usize, String);
 
+/// The name of the key in which yEd draws a node or an edge, of which only the label is kept.
+const YED_LABEL: &str = "yEd label";
+
 #[derive(Default)]
 pub(super) struct Document {
-    pub keys: Vec<Key>,
+    pub keys: Keys,
     pub graphs: Vec<GraphElement>,
-    key_ids: HashMap<String, usize>,
-}
-
-pub(super) struct Key {
-    /// `attr.name`, or else the id.
-    pub name: String,
-    /// `node`, `edge`, `graph` or `all`.
-    pub domain: String,
-    pub default: Option<String>,
+    /// The place of the latest key.
+    key: usize,
 }
 
 #[derive(Default)]
@@ -64,6 +60,8 @@ enum Open {
     Node,
     Edge,
     Data,
+    /// The text that yEd shows, some levels below a `Data`.
+    Label,
     Other,
 }
 
@@ -75,7 +73,8 @@ impl Document {
         loop {
             let at = reader.buffer_position() as usize;
             let event = reader.read_event().map_err(|error| (reader.error_position() as usize, malformed(error)))?;
-            if matches!(event, Event::Start(_)) || matches!(path.last(), Some(Open::Data | Open::Default)) {
+            if matches!(event, Event::Start(_)) || matches!(path.last(), Some(Open::Data | Open::Default | Open::Label))
+            {
                 // Text is unescaped, trimmed, and kept under up to two names.
                 unclaimed += EVENT_BYTES + 4 * (reader.buffer_position() as usize - at);
             }
@@ -91,7 +90,7 @@ impl Document {
                 Event::Text(text) => document.append(&path, &text),
                 Event::CData(text) => document.append(&path, &text),
                 Event::GeneralRef(name) => document.append(&path, &resolve(&name).map_err(|problem| (at, problem))?),
-                Event::Eof if path.is_empty() => return Ok(document),
+                Event::Eof if path.is_empty() => return Ok(document.resolved()),
                 Event::Eof => return Err((at.saturating_sub(1), "ends before </graphml>; is it cut short?".into())),
                 _ => {}
             }
@@ -110,19 +109,21 @@ impl Document {
         Ok(match (parent, name.as_ref()) {
             (None, "graphml") => Open::Root,
             (None, other) => return Err(format!("has the root element {}, so it is not GraphML", quoted(other))),
-            (Some(Open::Root), "key") => {
+            (Some(Open::Root | Open::Graph), "key") => {
                 let (id, domain) = (text("id")?, optional("for")?.unwrap_or_else(|| "all".into()));
-                self.keys.push(Key {
-                    name: optional("attr.name")?.unwrap_or_else(|| id.clone()),
-                    domain,
-                    default: None,
-                });
-                if self.key_ids.insert(id.clone(), self.keys.len() - 1).is_some() {
-                    return Err(format!("declares the key {} again; give each its own id", quoted(id)));
-                }
+                let drawn = optional("yfiles.type")?.filter(|kind| kind == "nodegraphics" || kind == "edgegraphics");
+                let name = optional("attr.name")?.or(drawn.map(|_| YED_LABEL.into())).unwrap_or_else(|| id.clone());
+                self.key =
+                    self.keys.declare(id, Key { name, domain, kind: Kind::of(&text("attr.type")?), default: None })?;
                 Open::Key
             }
-            (Some(Open::Key), "default") => Open::Default,
+            (Some(Open::Key), "default") => {
+                self.keys.list[self.key].default = None;
+                Open::Default
+            }
+            (_, "NodeLabel" | "EdgeLabel") if self.value(path).is_some_and(|value| value.trim().is_empty()) => {
+                Open::Label
+            }
             (Some(Open::Root), "graph") => {
                 self.graphs.push(GraphElement {
                     own: Element { at, id: text("id")?, ..Element::default() },
@@ -143,10 +144,7 @@ impl Document {
                 Open::Edge
             }
             (Some(owner @ (Open::Graph | Open::Node | Open::Edge)), "data") => {
-                let id = text("key")?;
-                let Some(&key) = self.key_ids.get(&id) else {
-                    return Ok(self.refuse(at, format!("uses the key {}; declare it with a <key> above", quoted(id))));
-                };
+                let key = self.keys.number(text("key")?);
                 self.element(owner).data.push((key, String::new()));
                 Open::Data
             }
@@ -158,15 +156,28 @@ impl Document {
         })
     }
 
-    fn direction(&mut self, word: Option<String>, at: usize) -> Option<bool> {
-        match word?.to_lowercase().as_str() {
-            "directed" | "true" | "1" => Some(true),
-            "undirected" | "false" | "0" => Some(false),
-            other => {
-                self.refuse(at, format!("has the direction {}; write directed or undirected", quoted(other)));
-                None
+    /// With the place of each value's key instead of the number of its id.
+    fn resolved(mut self) -> Self {
+        for GraphElement { own, nodes, edges, fault } in &mut self.graphs {
+            for (domain, elements) in [("graph", std::slice::from_mut(own)), ("node", nodes), ("edge", edges)] {
+                for Element { at, data, .. } in elements {
+                    data.retain_mut(|(key, _)| {
+                        let resolved = self.keys.resolve(*key, domain).map(|place| *key = place);
+                        resolved.map_err(|problem| fault.get_or_insert((*at, problem))).is_ok()
+                    });
+                }
             }
         }
+        self
+    }
+
+    fn direction(&mut self, word: Option<String>, at: usize) -> Option<bool> {
+        let word = word?;
+        let direction = cell::directedness(word.as_bytes());
+        if direction.is_none() {
+            self.refuse(at, format!("has the direction {}; write directed or undirected", quoted(word)));
+        }
+        direction
     }
 
     fn refuse(&mut self, at: usize, problem: String) -> Open {
@@ -188,10 +199,16 @@ impl Document {
         latest.unwrap_or(&mut graph.own)
     }
 
+    /// The value of the `<data>` that is open.
+    fn value(&mut self, path: &[Open]) -> Option<&mut String> {
+        let owner = path.windows(2).find(|pair| pair[1] == Open::Data)?[0];
+        self.element(owner).data.last_mut().map(|(_, value)| value)
+    }
+
     fn append(&mut self, path: &[Open], text: &str) {
-        let value = match *path {
-            [.., Open::Default] => self.keys.last_mut().map(|key| key.default.get_or_insert_default()),
-            [.., owner, Open::Data] => self.element(owner).data.last_mut().map(|(_, value)| value),
+        let value = match path.last() {
+            Some(Open::Default) => Some(self.keys.list[self.key].default.get_or_insert_default()),
+            Some(Open::Data | Open::Label) => self.value(path),
             _ => None,
         };
         value.into_iter().for_each(|value| value.push_str(text));

@@ -5,15 +5,14 @@ mod text;
 
 use ndarray::Array2;
 use rayon::prelude::*;
-pub(crate) use text::looks_like_matrix;
 
-use crate::formats::ReadOptions;
 use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, quoted};
 use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, column};
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::source::Entry;
+use crate::formats::{ReadOptions, Symmetrize};
 use crate::graph::ask_for_direction;
 use crate::message::{Message, OptionName, message};
 
@@ -24,6 +23,15 @@ const ROUNDING: f64 = 1e-5;
 type Locate<'a> = &'a dyn Fn(Option<usize>) -> FileError;
 
 pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
+    if options.symmetrize.is_some() && options.directed == Some(true) {
+        let directed = OptionName::Directed.switched(true);
+        return Err(layout.error(message![
+            OptionName::Symmetrize,
+            " and ",
+            directed,
+            " contradict each other; give one"
+        ]));
+    }
     let mut found = Found::of(match layout.files[0].has_extension(&["npy"]) {
         true => {
             let stacks = layout.files.par_iter().map(|file| stack(file, layout.files.len() == 1, options));
@@ -59,17 +67,17 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
         };
         let locate = |_| file.error(format!("matrix {index}"));
         let built = file.room.lend(stack.matrix_bytes(), || stack.matrix(index).map_err(|problem| file.error(problem)));
-        Item { name, target: None, built: built.and_then(|matrix| graph(&matrix, options, &file.room, &locate)) }
+        Item { name, target: None, built: built.and_then(|matrix| graph(matrix, options, &file.room, &locate)) }
     };
     Ok((0..stack.len()).into_par_iter().map(item).collect())
 }
 
 fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
     let read = |file: &Entry| {
-        let (built, regions) = match text::Table::read(file) {
+        let (built, regions) = match text::Table::read(file, options.read_as) {
             Ok(table) => {
                 let locate = |row: Option<usize>| file.error("the matrix").at(table.lines[row.unwrap_or(0)]);
-                (graph(&table.matrix, options, &file.room, &locate), table.regions)
+                (graph(table.matrix, options, &file.room, &locate), table.regions)
             }
             Err(error) => (Err(error), Vec::new()),
         };
@@ -87,10 +95,22 @@ fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
     items
 }
 
-fn graph(matrix: &Array2<f64>, options: &ReadOptions, room: &Room, locate: Locate<'_>) -> Result<Built> {
+fn graph(mut matrix: Array2<f64>, options: &ReadOptions, room: &Room, locate: Locate<'_>) -> Result<Built> {
+    if options.missing_as_zero {
+        matrix.mapv_inplace(|value| if value.is_nan() { 0.0 } else { value });
+    }
     let (side, entries) = (matrix.nrows(), matrix.fold(0, |count, &value| count + usize::from(value != 0.0)));
     let edges = if options.directed == Some(true) { entries } else { entries.min(side * (side + 1) / 2) };
-    room.lend(to_build((side, 1), (edges, 1)), || build(matrix, options, locate))
+    room.lend(to_build((side, 1), (edges, 1)), || build(&matrix, options, locate))
+}
+
+fn joined(rule: Symmetrize, value: f64, mirrored: f64) -> f64 {
+    match rule {
+        Symmetrize::Mean => value.midpoint(mirrored),
+        Symmetrize::Max => value.max(mirrored),
+        Symmetrize::Min => value.min(mirrored),
+        Symmetrize::Sum => value + mirrored,
+    }
 }
 
 fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Result<Built> {
@@ -100,8 +120,14 @@ fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Res
     };
     let entries = || matrix.indexed_iter().filter(|((u, v), _)| u != v || options.keep_diagonal);
     if let Some(((u, v), value)) = entries().find(|(_, value)| !value.is_finite()) {
-        let remedy =
-            if u == v { message!["leave out ", OptionName::KeepDiagonal] } else { "write 0 for no edge".into() };
+        let remedy = match () {
+            () if u == v => message!["leave out ", OptionName::KeepDiagonal],
+            () if value.is_nan() => {
+                message!["pass ", OptionName::MissingAsZero.switched(true), " if a missing cell is no edge"]
+            }
+            () => "write 0 for no edge".into(),
+        };
+        let value = if value.is_nan() { "a missing cell or NaN".into() } else { value.to_string() };
         return Err(blame(
             u,
             message!["has {value} at [{u}, {v}], counting from 0; weights must be finite, so ", remedy],
@@ -115,6 +141,7 @@ fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Res
     let fills_in = triangular || options.directed == Some(false);
     for ((u, v), &value) in entries().filter(|((u, v), _)| directed || u <= v) {
         let weight = match matrix[(v, u)] {
+            mirrored if let Some(rule) = options.symmetrize.filter(|_| u != v) => joined(rule, value, mirrored),
             mirrored if directed || mirrored == value => value,
             mirrored if fills_in && (value == 0.0 || mirrored == 0.0) => value + mirrored,
             mirrored if (value - mirrored).abs() <= slack => value.midpoint(mirrored),
@@ -122,7 +149,13 @@ fn build(matrix: &Array2<f64>, options: &ReadOptions, locate: Locate<'_>) -> Res
                 let remedy = match value == 0.0 || mirrored == 0.0 {
                     true => ask_for_direction(),
                     false => {
-                        message!["Pass ", OptionName::Directed.switched(true), " if edges go one way, or symmetrise it"]
+                        message![
+                            "Pass ",
+                            OptionName::Directed.switched(true),
+                            " if edges go one way, or ",
+                            Symmetrize::Mean,
+                            " to average the two"
+                        ]
                     }
                 };
                 return Err(blame(

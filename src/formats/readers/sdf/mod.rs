@@ -1,8 +1,11 @@
 //! Molecules as SDF or MOL files, V2000 or V3000. The labels are atomic numbers and bond types.
 
+mod text;
+
 use rayon::prelude::*;
 use sdfrust::descriptors::implicit_hydrogen_count;
 use sdfrust::{Molecule, SdfError, SdfFormat, SdfParser};
+use text::{HEADER_LINES, Mended};
 
 use crate::formats::ReadOptions;
 use crate::formats::dataset::{Found, Item};
@@ -17,8 +20,6 @@ use crate::message::{Message, message};
 
 /// Records that are held as text at a time.
 const BATCH: usize = 4096;
-/// The title, the program, a comment and the counts.
-const HEADER_LINES: usize = 4;
 
 /// The most that parsing takes for a byte of a record: a data item of ten bytes is two strings in a map.
 const EXPANSION: usize = 32;
@@ -28,6 +29,12 @@ struct Record<'a> {
     file: &'a Entry,
     first_line: usize,
     text: Vec<u8>,
+}
+
+struct Parsed {
+    molecule: Molecule,
+    /// The places of the bonds of order 0, which the molecule has as coordinate bonds.
+    zero_bonds: Vec<usize>,
 }
 
 pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
@@ -67,9 +74,14 @@ pub(super) fn read(layout: &Layout, options: &ReadOptions) -> Result<Found> {
 
 fn parse(batch: &mut Vec<Record<'_>>, found: &mut Found, options: &ReadOptions) -> Result<()> {
     if found.graph_fields.is_empty() {
-        found
-            .graph_fields
-            .extend(batch.iter().find_map(|record| record.molecule().ok()).iter().flat_map(fields).cloned());
+        found.graph_fields.extend(
+            batch
+                .iter()
+                .find_map(|record| record.molecule().ok())
+                .iter()
+                .flat_map(|parsed| fields(&parsed.molecule))
+                .cloned(),
+        );
     }
     let parsed = found.graphs.len();
     found.graphs.par_extend(batch.par_drain(..).map(|record| record.item(options)));
@@ -112,7 +124,7 @@ fn structure(listed: &Molecule) -> Result<molecule::Molecule, String> {
 
 impl Record<'_> {
     fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
+        text::lines(&self.text)
     }
 
     /// `line` counts from 0 within the record.
@@ -122,72 +134,51 @@ impl Record<'_> {
 
     fn item(&self, options: &ReadOptions) -> Item {
         let name = String::from_utf8_lossy(self.lines().next().unwrap_or_default()).trim().into();
-        let molecule = match self.molecule() {
-            Ok(molecule) => molecule,
+        let Parsed { molecule, zero_bonds } = match self.molecule() {
+            Ok(parsed) => parsed,
             Err(error) => return Item { name, target: None, built: Err(error) },
         };
         let fields = fields(&molecule);
         let value = |at: usize| Some(molecule.properties[fields[at]].clone()).filter(|value| !value.is_empty());
         let target = field::CLASS.position(options.class_field.as_deref(), &fields).and_then(value);
         match field::NAME.find(options.name_field.as_deref(), &fields) {
-            Ok(chosen) => {
-                Item { name: chosen.and_then(value).unwrap_or(name), target, built: self.graph(&molecule, options) }
-            }
+            Ok(chosen) => Item {
+                name: chosen.and_then(value).unwrap_or(name),
+                target,
+                built: self.graph(&molecule, &zero_bonds, options),
+            },
             Err(problem) => Item { name, target, built: Err(self.error(0, message!["the molecule ", problem])) },
         }
     }
 
-    /// The parser sets memory aside for as many bonds as a V3000 record claims.
-    fn check_v3000_counts(&self) -> Result<()> {
-        if !self.lines().nth(HEADER_LINES - 1).is_some_and(|counts| counts.windows(5).any(|word| word == b"V3000")) {
-            return Ok(());
-        }
-        let (lines, mut statement) = (self.lines().count(), String::new());
-        for (line, text) in self.lines().enumerate().take_while(|(_, text)| !text.starts_with(b"M  END")) {
-            let text = String::from_utf8_lossy(text);
-            statement.push_str(text.strip_prefix("M  V30 ").unwrap_or(&text));
-            // A final hyphen continues the statement on the next line.
-            if statement.ends_with('-') {
-                statement.pop();
-                continue;
-            }
-            let mut counts = statement.split_whitespace().filter_map(|word| word.parse::<usize>().ok());
-            if let Some(count) = counts.find(|&count| count > lines).filter(|_| statement.contains("COUNTS")) {
-                return Err(self.error(line, format!("has the count {count} in a record of {lines} lines; correct it")));
-            }
-            statement.clear();
-        }
-        Ok(())
-    }
-
-    fn molecule(&self) -> Result<Molecule> {
+    fn molecule(&self) -> Result<Parsed> {
         self.file.room.lend(self.text.len().saturating_mul(EXPANSION), || self.parse())
     }
 
-    fn parse(&self) -> Result<Molecule> {
-        self.check_v3000_counts()?;
-        let mut rest = &self.text[..];
+    fn parse(&self) -> Result<Parsed> {
+        let blame = |(line, problem): text::Flaw| self.error(line, problem);
+        let Mended { text: mended, zero_bonds } = Mended::of(&self.text).map_err(blame)?;
+        let mut rest = &mended[..];
         let parsed = SdfParser::new(&mut rest).parse_molecule();
         let molecule = parsed.map_err(|error| {
-            let read = &self.text[..self.text.len() - rest.len()];
+            let read = &mended[..mended.len() - rest.len()];
             self.explain(error, read.iter().filter(|&&byte| byte == b'\n').count())
         })?;
-        let molecule = molecule.ok_or_else(|| self.error(0, "the record is empty; remove the $$$$ after it"))?;
-
-        // The parser passes over lines that it does not expect, which would lose bonds or whole molecules.
-        let mut ends = self.lines().enumerate().filter(|(_, line)| line.starts_with(b"M  END"));
-        match (ends.next(), ends.next()) {
-            (None, _) => return Err(self.error(0, "the molecule has no line \"M  END\"; is the file cut short?")),
-            (_, Some((line, _))) => return Err(self.error(line, "ends a second molecule; put $$$$ between the two")),
-            _ => {}
-        }
+        let mut molecule = molecule.ok_or_else(|| self.error(0, "the record is empty; remove the $$$$ after it"))?;
+        text::expect_one_molecule(&self.text).map_err(blame)?;
+        // The parser would pass over these bonds.
         let after_bonds = HEADER_LINES + molecule.atoms.len() + molecule.bonds.len();
-        let is_numbers = |line: &[u8]| !line.is_empty() && line.iter().all(|byte| b" 0123456789".contains(byte));
-        if molecule.format_version == SdfFormat::V2000 && self.lines().nth(after_bonds).is_some_and(is_numbers) {
+        if molecule.format_version == SdfFormat::V2000 && self.lines().nth(after_bonds).is_some_and(text::is_numbers) {
             let problem = format!("is a bond past the {} that the counts line gives; correct it", molecule.bonds.len());
             return Err(self.error(after_bonds, problem));
         }
-        Ok(molecule)
+        if molecule.atoms.iter().any(|atom| atom.element == "L" || atom.element.contains('[')) {
+            molecule.atoms.iter_mut().for_each(|atom| atom.element.retain(|sign| !"\"_".contains(sign)));
+            for (place, list) in text::atom_lists(&self.text) {
+                molecule.atoms.get_mut(place).into_iter().for_each(|atom| atom.element.clone_from(&list));
+            }
+        }
+        Ok(Parsed { molecule, zero_bonds })
     }
 
     fn explain(&self, error: SdfError, lines_read: usize) -> FileError {
@@ -206,17 +197,20 @@ impl Record<'_> {
         self.error(line.saturating_sub(1), format!("{problem}; check this line against the molecule's counts line"))
     }
 
-    fn graph(&self, molecule: &Molecule, options: &ReadOptions) -> Result<Built> {
+    fn graph(&self, molecule: &Molecule, zero_bonds: &[usize], options: &ReadOptions) -> Result<Built> {
         if options.perceives() {
             let graph = structure(molecule).and_then(|structure| structure.graph().map_err(|error| error.to_string()));
             return graph.map(Built::from).map_err(|problem| self.error(0, format!("the molecule {problem}")));
         }
         let elements: Vec<i64> = molecule.atoms.iter().map(|atom| cell::element(&atom.element)).collect();
+        let mut types: Vec<i64> = molecule.bonds.iter().map(|bond| bond.order.to_sdf().into()).collect();
+        zero_bonds.iter().for_each(|&bond| types.get_mut(bond).into_iter().for_each(|code| *code = 0));
         let listing = Listing {
             vertices: elements.len(),
             edges: molecule.bonds.iter().map(|bond| (bond.atom1, bond.atom2)).collect(),
             directed: Some(false),
-            edge_labels: Some(column(molecule.bonds.iter().map(|bond| bond.order.to_sdf().into()))),
+            lists_once: true,
+            edge_labels: Some(column(types)),
             labels: Some(column(elements.iter().copied())),
             ..Listing::default()
         };
