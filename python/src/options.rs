@@ -130,6 +130,11 @@ impl<'py> Given<'_, 'py> {
         options.threshold = self.number("threshold")?;
         options.negative_weights = self.choice("negative_weights")?;
         options.keep_diagonal = self.switch("keep_diagonal")?;
+        options.read_as = self.choice("read_as")?;
+        options.graph_field = self.text("graph_field")?;
+        options.missing_as_zero = self.switch("missing_as_zero")?;
+        options.symmetrize = self.choice("symmetrize")?;
+        options.needs_labels = self.value("needs_labels", "True or False")?;
         options.drop_hydrogens = self.switch("drop_hydrogens")?;
         options.skip_unreadable = self.switch("skip_unreadable")?;
         Ok(options)

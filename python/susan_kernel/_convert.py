@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -10,26 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._errors import GraphError, warn
+from ._conversion import Remarks, Wanted, listed_keys, name_of
+from ._errors import GraphError
 from ._graph import Graph
+from ._keyed import from_keyed, is_keyed
 from ._load import Dataset
 from ._molecule import from_rdkit, is_rdkit
 from ._options import Options
 
 # A matrix this close to its transpose, as `numpy.corrcoef` returns it, is meant to be symmetric.
 ASYMMETRY = 1e-5
-
-
-class Wanted(NamedTuple):
-    """The names of the fields that the kernel reads."""
-
-    of_vertices: list[str]
-    of_edges: list[str]
-
-    def named(self, has: Callable[[str], bool]) -> tuple[list[str], list[str]]:
-        """Those to be looked up by name. Structural ones, such as the degree, count only where the input `has` them."""
-        of_vertices, of_edges = ([name for name in names if name not in ("label", "attributes")] for names in self)
-        return [name for name in of_vertices if name not in _native.STRUCTURAL or has(name)], of_edges
 
 
 def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
@@ -48,24 +38,23 @@ def convert(graphs: Iterable[Any], options: Options) -> list[_native.Graph]:
         is_matrix
         or isinstance(graphs, Graph)
         or is_rdkit(graphs)
-        or _is_networkx(graphs)
+        or is_keyed(graphs)
         or hasattr(type(graphs), "edge_index")
     ):
         raise TypeError("give a list of graphs; for a single one, [graph]")
-    converted, unread = [], set[Hashable]()
+    converted, remarks = [], Remarks()
     wanted = Wanted(*_native.field_names(options._for_library()))
     for index, graph in enumerate(_with_smiles_parsed(graphs, options)):
         try:
-            converted.append(_native_of(graph, options, wanted, unread))
+            converted.append(_native_of(graph, options, wanted, remarks))
         except (ValueError, TypeError, OverflowError) as cause:
-            name = _name(graph)
+            name = name_of(graph)
             error = GraphError(
                 f"{f'graph {name!r} (index {index})' if name else f'the graph at index {index}'}: {cause}"
             )
             error.index, error.name = index, name
             raise error from None
-    if unread:
-        warn(f"left unread: {', '.join(sorted(map(repr, unread)))}; vertex_label, weight and their like choose keys")
+    remarks.say()
     return converted
 
 
@@ -84,21 +73,12 @@ def _with_smiles_parsed(graphs: Iterable[Any], options: Options) -> Iterator[Any
             yield from run
 
 
-def _native_of(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> _native.Graph:
+def _native_of(graph: Any, options: Options, wanted: Wanted, remarks: Remarks) -> _native.Graph:
     if isinstance(graph, _BadSmiles):
         raise GraphError(f"the SMILES {graph.problem}")
     if is_rdkit(graph):
         return from_rdkit(graph)
-    return (graph if isinstance(graph, Graph) else _one(graph, options, wanted, unread))._native
-
-
-def _name(graph: Any) -> str | None:
-    name = getattr(graph, "name", None)
-    return str(name) if isinstance(name, str | int) and name != "" else None
-
-
-def _is_networkx(graph: Any) -> bool:
-    return hasattr(graph, "is_multigraph")
+    return (graph if isinstance(graph, Graph) else _one(graph, options, wanted, remarks))._native
 
 
 def _is_matrix(graph: Any) -> bool:
@@ -107,11 +87,11 @@ def _is_matrix(graph: Any) -> bool:
     return hasattr(graph, "tocsr") or (hasattr(graph, "__array__") and np.ndim(graph) == 2)
 
 
-def _one(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> Graph:
-    if _is_networkx(graph):
-        return _from_networkx(graph, options, wanted, unread)
+def _one(graph: Any, options: Options, wanted: Wanted, remarks: Remarks) -> Graph:
+    if is_keyed(graph):
+        return from_keyed(graph, options, wanted, remarks)
     if hasattr(graph, "edge_index"):
-        return _from_geometric(graph, options, wanted)
+        return _from_geometric(graph, options, wanted, remarks)
     if hasattr(graph, "get_adjacency_matrix"):
         labels = [
             graph.get_labels(label_type=kind, purpose="adjacency", return_none=True) for kind in ("vertex", "edge")
@@ -124,76 +104,8 @@ def _one(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) ->
     if is_short and (isinstance(graph[-1], Mapping) or not isinstance(graph[0], tuple | Number)):
         return _from_grakel(options, wanted, *graph)
     raise GraphError(
-        f"this {type(graph).__name__} is no graph; give a SMILES, an RDKit molecule, a NetworkX graph, an adjacency "
-        "matrix, a PyTorch Geometric Data, GraKeL's [edges, labels] or a susan_kernel.Graph"
-    )
-
-
-def _names(keys: Hashable | list[Hashable] | None) -> Sequence[Hashable]:
-    return () if keys is None else keys if isinstance(keys, list | tuple) else [keys]
-
-
-def _from_networkx(graph: Any, options: Options, wanted: Wanted, unread: set[Hashable]) -> Graph:
-    # The edge view is slower than these rows, which list an undirected edge from both ends.
-    adjacency, nodes, flat = dict(graph.adjacency()), dict(graph.nodes(data=True)), itertools.chain.from_iterable
-    index = dict(zip(nodes, itertools.count()))
-    neighbours = [adjacency[node] for node in nodes]
-    vertex_data, edge_data = list(nodes.values()), list(flat([row.values() for row in neighbours]))
-    ends = np.empty((len(edge_data), 2), np.uintp)
-    ends[:, 0] = np.arange(len(nodes)).repeat(list(map(len, neighbours)))
-    ends[:, 1] = list(map(index.__getitem__, flat(neighbours)))
-    if graph.is_multigraph():
-        ends = ends.repeat(list(map(len, edge_data)), axis=0)
-        edge_data = list(flat(parallel.values() for parallel in edge_data))
-
-    def column(rows: list[Mapping[Hashable, Any]], key: Hashable) -> list[Any]:
-        try:
-            return [row[key] for row in rows]
-        except KeyError:
-            place = next(place for place, row in enumerate(rows) if key not in row)
-            names = list(nodes)
-            owner = (
-                f"node {names[place]!r}" if rows is vertex_data else f"edge {tuple(names[end] for end in ends[place])}"
-            )
-            raise GraphError(f"{owner} has no {key!r}; its keys are {list(rows[place])}") from None
-
-    def labels(rows: list[Mapping[Hashable, Any]], key: Hashable, keys: set[Hashable]) -> list[Any] | None:
-        return column(rows, "label" if key is None else key) if key is not None or "label" in keys else None
-
-    def attributes(rows: list[Mapping[Hashable, Any]], keys: Sequence[Hashable]) -> NDArray[Any] | None:
-        return np.column_stack([column(rows, key) for key in keys]) if keys else None
-
-    vertex_keys, edge_keys = set[Hashable]().union(*vertex_data), set[Hashable]().union(*edge_data)
-    weights = None if options.weight is None else column(edge_data, options.weight)
-    if weights is None and "weight" in edge_keys:
-        weights = [row.get("weight", 1) for row in edge_data]
-    vertex_fields, edge_fields = wanted.named(vertex_keys.__contains__)
-    # Whoever names a key has looked at the keys.
-    if (
-        "label" not in vertex_keys
-        and not vertex_fields
-        and options.vertex_label is None
-        and options.vertex_attributes is None
-    ):
-        unread |= vertex_keys
-    if (
-        not {"label", "weight"} & edge_keys
-        and not edge_fields
-        and (options.edge_label, options.weight, options.edge_attributes) == (None,) * 3
-    ):
-        unread |= edge_keys
-    return Graph(
-        len(nodes),
-        ends,
-        directed=graph.is_directed() and options.directed in (None, True),
-        name=_name(graph),
-        weights=weights,
-        labels=labels(vertex_data, options.vertex_label, vertex_keys),
-        edge_labels=labels(edge_data, options.edge_label, edge_keys),
-        vertex_attributes=attributes(vertex_data, _names(options.vertex_attributes)),
-        edge_attributes=attributes(edge_data, _names(options.edge_attributes)),
-        vertex_fields={key: column(vertex_data, key) for key in vertex_fields},
-        edge_fields={key: column(edge_data, key) for key in edge_fields},
+        f"this {type(graph).__name__} is no graph; give a SMILES, an RDKit molecule, a NetworkX or igraph graph, an "
+        "adjacency matrix, a PyTorch Geometric Data, GraKeL's [edges, labels] or a susan_kernel.Graph"
     )
 
 
@@ -221,7 +133,18 @@ def _wants_reals(options: Options, wanted: Wanted) -> tuple[bool, bool]:
     return "attributes" in wanted.of_vertices, "attributes" in wanted.of_edges or by_column
 
 
-def _from_geometric(data: Any, options: Options, wanted: Wanted) -> Graph:
+def _ends_in_one_hot(table: NDArray[Any]) -> bool:
+    """As `TUDataset` joins real attributes and labels."""
+    if table.ndim != 2 or table.dtype.kind != "f":
+        return False
+    backwards = table[:, ::-1]
+    is_binary = np.logical_and.accumulate(((backwards == 0) | (backwards == 1)).all(0))
+    sums_to_one = (backwards.cumsum(1) == 1).all(0)
+    # A column of ones is no set of labels.
+    return bool((is_binary & sums_to_one & (backwards.any(0).cumsum() > 1)).any())
+
+
+def _from_geometric(data: Any, options: Options, wanted: Wanted, remarks: Remarks) -> Graph:
     def field(name: Hashable, needed: bool = True) -> Any:
         values = getattr(data, str(name), None)
         if values is None and needed:
@@ -239,21 +162,35 @@ def _from_geometric(data: Any, options: Options, wanted: Wanted) -> Graph:
 
     def pair(usual: str, label: Hashable, attributes: Sequence[Hashable], wants_reals: bool) -> tuple[Any, Any]:
         labels, reals = _unnamed(field(usual, needed=False), wants_reals)
+        if reals is not None and not wants_reals and label is None and _ends_in_one_hot(reals):
+            remarks.sentences.add(
+                f"the last columns of {usual} look like one-hot labels behind real ones, and all are read as reals; "
+                "put the labels in a field of their own, and name it with vertex_label or edge_label"
+            )
         return (
             labels if label is None else _one_hot_decoded(field(label)),
             np.column_stack([field(name) for name in attributes]) if attributes else reals,
         )
 
     of_vertices, of_edges = _wants_reals(options, wanted)
-    labels, attributes = pair("x", options.vertex_label, _names(options.vertex_attributes), of_vertices)
-    edge_labels, edge_attributes = pair("edge_attr", options.edge_label, _names(options.edge_attributes), of_edges)
+    labels, attributes = pair("x", options.vertex_label, listed_keys(options.vertex_attributes), of_vertices)
+    edge_labels, edge_attributes = pair("edge_attr", options.edge_label, listed_keys(options.edge_attributes), of_edges)
     weights = field("edge_weight", needed=False) if options.weight is None else field(options.weight)
+    # These are where `from_networkx` leaves the keys that count in a NetworkX graph.
+    for key, is_replaced in [
+        ("weight", weights is not None),
+        ("label", options.vertex_label is not None),
+        ("edge_label", options.edge_label is not None),
+    ]:
+        is_named = key in (options.vertex_label, options.edge_label) or (key != "label" and key in wanted.of_edges)
+        if getattr(data, key, None) is not None and not is_replaced and not is_named:
+            remarks.unread.add(key)
     vertex_fields, edge_fields = map(named, wanted.named(lambda name: getattr(data, name, None) is not None))
     return Graph(
         data.num_nodes or 0,
         field("edge_index").T,
         directed=options.directed,
-        name=_name(data),
+        name=name_of(data),
         weights=None if weights is None else weights.ravel(),
         labels=labels,
         vertex_attributes=attributes,

@@ -26,6 +26,8 @@ def load(
     path: Path,
     *,
     directed: bool | None = None,
+    read_as: Literal["edge-list", "matrix", "named-matrix"] | None = None,
+    graph_field: str | None = None,
     vertex_table: Path | None = None,
     class_table: Path | None = None,
     class_field: str | None = None,
@@ -43,6 +45,9 @@ def load(
     threshold: float | None = None,
     negative_weights: Literal["keep", "abs", "drop"] | None = None,
     keep_diagonal: bool = False,
+    missing_as_zero: bool = False,
+    symmetrize: Literal["mean", "max", "min", "sum"] | None = None,
+    needs_labels: bool = True,
     drop_hydrogens: bool = False,
     perceive: bool = False,
     skip_unreadable: bool = False,
@@ -53,6 +58,7 @@ def load(
     The options are those of docs/formats.md. `vertex_fields` and `edge_fields` name the columns or GraphML keys that
     a kernel expression is to read. With `skip_unreadable`, a graph that cannot be read is left out together with its
     target, and named in a warning. With `skip_missing_targets`, those without a target are left out and counted.
+    With `needs_labels=False`, a graph in which only some vertices have a label is read without labels, not refused.
     """
     options = dict(locals())
     os.stat(path)

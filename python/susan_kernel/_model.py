@@ -19,7 +19,7 @@ Report = dict[str, Any]
 # Skipped graphs that a warning names.
 NAMED = 5
 # Cautions on the choice of kernel. They are said once, up front, or cannot be judged from one tile or one trial.
-ADVICE = ("unused", "walks-negligible", "all-alike")
+ADVICE = ("unused", "walks-negligible", "all-alike", "mostly-alike")
 
 
 Native = TypeVar("Native", _native.Model, _native.Predictor)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import igraph
 import networkx as nx
 import numpy as np
 import pytest
@@ -84,6 +85,7 @@ LABELLED = {
     "grakel triples": lambda g: [tuple((*arc, w) for arc, w in zip(arcs(g), weights(g), strict=True)), labels(g)],
     "grakel pairs to weights": lambda g: [dict(zip(arcs(g), weights(g), strict=True)), labels(g)],
     "grakel rows": lambda g: [{u: {v: g[u][v]["weight"] for v in g[u]} for u in g}, labels(g)],
+    "igraph": igraph.Graph.from_networkx,
     "geometric one-hot": lambda g: geometric(g, x=np.eye(3, dtype=np.float32)[codes(g)], edge_weight=weights(g)),
     "geometric integers": lambda g: geometric(g, x=np.column_stack([codes(g), codes(g) * 0]), edge_weight=weights(g)),
     "own": lambda g: Graph(len(g), arcs(g), weights=weights(g), labels=list(labels(g).values())),
@@ -234,6 +236,48 @@ def test_keys_that_go_unread_are_named():
     with pytest.warns(SusanWarning, match="left unread: 'atom'") as caught:
         gram([graph])
     assert caught[0].filename == __file__
+
+
+def test_what_is_merged_or_passed_over_is_said():
+    path = nx.path_graph(3)
+    behind = np.column_stack([[0.5, 1.5, 2.5], np.eye(3)[[0, 1, 1]]])
+    for graph, words in [
+        (nx.MultiGraph([(0, 1), (0, 1)]), "parallel edges"),
+        (igraph.Graph([(0, 1), (1, 0)]), "parallel edges"),
+        (geometric(path, weight=[2, 2, 3, 3], label=[6, 6, 8]), "left unread: 'label', 'weight'"),
+        (geometric(path, x=behind), "one-hot labels behind"),
+    ]:
+        with pytest.warns(SusanWarning) as caught:
+            gram([graph], lam=LAM)
+        assert any(words in str(warning.message) for warning in caught), words
+    gram([geometric(path, weight=[2, 2, 3, 3], label=[6, 6, 8])], weight="weight", vertex_label="label", lam=LAM)
+
+
+def test_keys_may_be_incomplete_unless_the_kernel_reads_them():
+    graph = nx.Graph([(0, 1, {"weight": 2, "label": "a"}), (1, 2)])
+    graph.nodes[0]["label"] = "C"
+    for given in (graph, igraph.Graph.from_networkx(graph)):
+        np.testing.assert_allclose(gram([given], attribute="none", lam=LAM), definition([graph]), rtol=1e-6)
+        with pytest.raises(GraphError, match="node 1 has no 'label'"):
+            gram([given])
+
+
+def test_new_graphs_with_other_conventions_are_warned_of(root):
+    bare, whole = (load(root / f"tests/inputs/methanol{more}.sdf").graphs for more in ("", "-with-hydrogens"))
+    with pytest.warns(SusanWarning) as caught:
+        gram(bare, whole)
+    assert any("lists its hydrogens" in str(warning.message) for warning in caught)
+
+
+def test_load_takes_the_options_for_tables_and_matrices(root):
+    inputs = root / "tests/inputs"
+    assert len(load(inputs / "by-book.csv", graph_field="book").graphs) == 2
+    for name, options, weights in [
+        ("triangle.txt", {"read_as": "edge-list"}, [1, 1, 1]),
+        ("streamline_counts", {"symmetrize": "mean"}, [500, 21.5, 10]),
+        ("missing-cells.tsv", {"missing_as_zero": True}, [0.5]),
+    ]:
+        assert [weight for _, _, weight in load(inputs / name, **options).graphs[0].edges] == weights
 
 
 def test_a_pickled_graph_remembers_that_its_edge_labels_disagree():
