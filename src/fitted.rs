@@ -41,9 +41,12 @@ pub(crate) struct Resolved {
 
 impl Resolved {
     pub fn new(options: &Options, graphs: &[Graph]) -> Self {
-        let spec =
-            KernelSpec::resolve(options, graphs.iter().any(|graph| graph.vertex_count() > 0 && graph.labels.is_some()));
+        let spec = Self::spec_for(options, graphs);
         Self { preparer: Preparer::new(&spec, graphs), series: SeriesSpec::new(&spec), spec }
+    }
+
+    pub fn spec_for(options: &Options, graphs: &[Graph]) -> KernelSpec {
+        KernelSpec::resolve(options, graphs.iter().any(|graph| graph.vertex_count() > 0 && graph.labels.is_some()))
     }
 
     fn with_lambdas(self, lambdas: Vec<f64>) -> Self {
@@ -232,8 +235,7 @@ impl Fitted {
     /// The ways in which new graphs are written otherwise than the fitted ones. A cross matrix's report has them too.
     pub fn other_conventions<'a>(&self, new: impl IntoIterator<Item = &'a Graph, IntoIter: Clone>) -> Vec<Caution> {
         let fitted = self.frozen.conventions.get_or_init(|| Conventions::of(self.spec(), self.set().graphs()));
-        let differences = Conventions::of(self.spec(), new.into_iter()).differences_from(fitted);
-        differences.into_iter().map(|convention| Caution::OtherConvention { convention }).collect()
+        Conventions::of(self.spec(), new.into_iter()).differences_from(fitted)
     }
 
     /// Must run inside the pool. `new` are any graphs that were compared with the fitted ones.

@@ -7,12 +7,13 @@ use ndarray::{Array2, ArrayView2};
 
 use crate::accuracy::radius::{self, SHOWN_PRECISION};
 use crate::config::{KernelBuilder, Options, Runtime};
+use crate::conventions::Conventions;
 use crate::error::{Error, GraphId, Result};
 use crate::exec;
 use crate::fitted::{Fitted, Resolved};
 use crate::graph::Graph;
 use crate::message::OptionName;
-use crate::report::Radius;
+use crate::report::{Caution, Radius};
 
 /// A kernel whose options have been checked.
 #[derive(Clone, Debug)]
@@ -64,6 +65,12 @@ impl Kernel {
     /// ```
     pub fn fit_iter(&self, graphs: impl IntoIterator<Item: Borrow<Graph>>) -> Result<Fitted> {
         self.fit(&graphs.into_iter().map(|graph| graph.borrow().clone()).collect::<Vec<_>>())
+    }
+
+    /// The ways in which `new` graphs are written otherwise than those to be `fitted`, before anything is computed.
+    pub fn other_conventions(&self, new: &[Graph], fitted: &[Graph]) -> Vec<Caution> {
+        let spec = Resolved::spec_for(&self.options, fitted);
+        Conventions::of(&spec, new.iter()).differences_from(&Conventions::of(&spec, fitted.iter()))
     }
 
     /// The largest spectral radius r over the pairs of these graphs, or `None` if it is 0.

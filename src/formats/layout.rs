@@ -100,9 +100,6 @@ impl Layout {
             }
             () => Self::new(path, format_of(std::slice::from_ref(&file), options)?, vec![file], room),
         };
-        if options.smiles_field.is_some() && matches!(&layout.files[..], [file] if is_table(file)) {
-            layout.format = Format::Smiles;
-        }
         if options.vertex_table.is_some() && layout.format != Format::EdgeTable {
             return Err(layout.misplaced(OptionName::VertexTable, "edge tables"));
         }
@@ -236,8 +233,11 @@ fn format_of(files: &[Entry], options: &ReadOptions) -> Result<Format> {
         () if is_tu_edges(file) => Err(file.error("is one part of a TU set; give its folder")),
         () if file.has_extension(GRAPHML) || file.has_extension(&["xml"]) => Ok(Format::GraphMl),
         () if file.has_extension(SDF) => Ok(Format::Sdf),
+        () if options.smiles_field.is_some() && files.len() == 1 && is_table(file) => Ok(Format::Smiles),
         () if file.has_extension(NPY) => Ok(Format::Matrices),
-        () if file.has_extension(SMILES) || is_table(file) && has_smiles_column(file)? => Ok(Format::Smiles),
+        () if file.has_extension(SMILES) || is_table(file) && options.read_as.is_none() && has_smiles_column(file)? => {
+            Ok(Format::Smiles)
+        }
         () if !is_table(file) && !file.lacks_extension() && options.read_as.is_none() => Err(unknown()),
         () => match table_kind::of(files, options)? {
             Some(format) => Ok(format),
@@ -283,6 +283,7 @@ fn graph_files(path: &Path, files: &[Entry], options: &ReadOptions) -> Result<(F
         return Ok((format_of(&files, options)?, files));
     }
     files.iter().find_map(foreign::by_name).map_or(Ok(()), Err)?;
+    with(&["xml"]).map_or(Ok(()), |files| foreign::refuse_by_content(&files[0]))?;
     match Vec::from_iter(files.iter().filter(|file| file.lacks_extension()).cloned()) {
         bare if bare.is_empty() => failed(format!("holds no graphs; {EXPECTED}")),
         bare => Ok((format_of(&bare, options)?, bare)),

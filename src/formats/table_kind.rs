@@ -3,7 +3,7 @@
 use super::error::Result;
 use super::layout::Format;
 use super::source::Entry;
-use super::syntax::{Grid, cell};
+use super::syntax::{Grid, Header, Text, cell};
 use super::{ReadAs, ReadOptions};
 use crate::message::message;
 
@@ -16,7 +16,7 @@ const WIDEST_EDGE_TABLE: usize = 8;
 
 enum Kind {
     Is(Format),
-    Either,
+    Either { line: usize },
     Neither,
 }
 
@@ -27,12 +27,12 @@ pub(super) fn of(files: &[Entry], options: &ReadOptions) -> Result<Option<Format
     }
     let mut open = None;
     for file in files.iter().take(LOOKED_AT) {
-        match file.text(|text| Grid::read(text, false)).map(|grid| (kind(&grid), grid)) {
-            Ok((Kind::Is(format), _)) => return Ok(Some(format)),
-            Ok((Kind::Either, grid)) => open = open.or(Some((file, grid.lines[0]))),
+        match file.text(|text| kind(text, options)) {
+            Ok(Kind::Is(format)) => return Ok(Some(format)),
+            Ok(Kind::Either { line }) => open = open.or(Some((file, line))),
             Err(error) if files.len() == 1 => return Err(error),
             // Its reader will blame it alone.
-            Ok((Kind::Neither, _)) | Err(_) => {}
+            Ok(Kind::Neither) | Err(_) => {}
         }
     }
     match open {
@@ -52,22 +52,29 @@ pub(super) fn of(files: &[Entry], options: &ReadOptions) -> Result<Option<Format
     }
 }
 
-fn kind(grid: &Grid) -> Kind {
-    let Some(last) = grid.rows.last().filter(|_| !grid.has_edge_header) else {
-        return if grid.has_edge_header { Kind::Is(Format::EdgeTable) } else { Kind::Neither };
-    };
+fn kind(mut text: Text<'_>, options: &ReadOptions) -> Result<Kind> {
+    match Header::names_ends(&mut text)? {
+        true => Ok(Kind::Is(Format::EdgeTable)),
+        false => Grid::read(text, false, options.missing_as_zero).map(|grid| kind_of_cells(&grid)),
+    }
+}
+
+fn kind_of_cells(grid: &Grid) -> Kind {
+    let Some(last) = grid.rows.last() else { return Kind::Neither };
     let mostly_numbers = last.iter().filter(|cell| !grid.is_entry(cell)).count() <= 2;
     let is_edge = |row: &csv::ByteRecord| {
         let is_id = |id: &[u8]| !id.is_empty() && (!grid.is_number(id) || cell::whole(id).is_ok_and(|id| id >= 0));
         let has_weight = || row.len() <= MOST_EDGE_COLUMNS && grid.is_number(&row[2]);
         row.len() >= 2 && row.iter().take(2).all(is_id) && (row.len() == 2 || row[2].starts_with(b"{") || has_weight())
     };
-    let as_edges = grid.rows.iter().all(is_edge);
+    // The first row may be a header with names of its own.
+    let as_edges =
+        grid.rows.iter().skip(usize::from(grid.rows.len() > 1 && grid.are_words(grid.rows[0].iter()))).all(is_edge);
     match grid
         .margins()
         .filter(|&margins| mostly_numbers && (!as_edges || grid.entries(margins).all(|(_, cell)| grid.is_entry(cell))))
     {
-        Some(margins) if as_edges && !is_plainly_matrix(grid, margins) => Kind::Either,
+        Some(margins) if as_edges && !is_plainly_matrix(grid, margins) => Kind::Either { line: grid.lines[0] },
         Some(_) => Kind::Is(Format::Matrices),
         None if as_edges => Kind::Is(Format::EdgeTable),
         None if mostly_numbers && last.len() > WIDEST_EDGE_TABLE => Kind::Is(Format::Matrices),

@@ -94,7 +94,7 @@ fn the_inputs_that_leave_something_open_say_so() {
     for (new, fitted) in [("methanol", "methanol-with-hydrogens"), ("methanol-with-hydrogens", "methanol")] {
         let said = |more: &str| folder.susan(&format!("gram {new}.sdf {more} -o out.npy")).unwrap();
         assert_says(
-            said(&format!("--against {fitted}.sdf --save-model m.json")),
+            said(&format!("--against {fitted}.sdf --lambda 0.1 --save-model m.json")),
             &["lists its hydrogens", "--drop-hydrogens"],
         );
         assert_eq!(said("--model m.json").matches("lists its hydrogens").count(), 1);
@@ -106,7 +106,7 @@ fn the_inputs_that_leave_something_open_say_so() {
 fn an_edge_list_gives_its_graph_however_it_is_laid_out() {
     let mut dice = Dice(17);
     for round in 0..200 {
-        let (count, weighted) = (5 + dice.below(30), dice.below(2) == 1);
+        let (count, weighted) = (6 + dice.below(30), dice.below(2) == 1);
         // A tree, whose vertices appear in their order.
         let weight = |dice: &mut Dice| if weighted { (1 + dice.below(8)) as f64 / 4.0 } else { 1.0 };
         let mut expected: Vec<_> =
@@ -119,7 +119,7 @@ fn an_edge_list_gives_its_graph_however_it_is_laid_out() {
         for (u, v, weight) in &expected {
             text += &format!("{prefix}{u}{separator}{prefix}{v}");
             text += &if weighted { format!("{separator}{weight}\n") } else { "\n".into() };
-            text += if !header.starts_with('S') && dice.below(8) == 0 { "# more follow\n" } else { "" };
+            text += if dice.below(8) == 0 { "# more follow\n" } else { "" };
         }
         expected.sort_by_key(|&(u, v, _)| (u, v));
         assert_eq!(edges_in(["x.txt", "x.csv", "x.edges", "x"][round % 4], &text), expected, "{text}");
@@ -128,7 +128,9 @@ fn an_edge_list_gives_its_graph_however_it_is_laid_out() {
 
 #[test]
 fn a_weight_that_is_missing_is_1() {
-    for text in ["source,target,weight\na,b,\nb,c,2\n", "a b\nb c 2\n", "a b {}\nb c {'kind': 'x y', 'weight': 2}\n"] {
+    for text in
+        ["source,target,weight\na,b,\n# so far\nb,c,2\n", "a b\nb c 2\n", "a b {}\nb c {'kind': 'x y', 'weight': 2}\n"]
+    {
         assert_eq!(edges_in("x.txt", text), [(0, 1, 1.0), (1, 2, 2.0)], "{text}");
         assert_says(notes(&one("x.txt", text, |_| {}).unwrap()), &["given the weight 1"]);
     }
@@ -144,6 +146,9 @@ fn what_could_be_two_things_is_asked_about() {
         ("ann bo\nbo cy\n#tag ann\n", "comment or an edge"),
         ("% bip unweighted\n1 1\n1 2\n2 2\n3 1\n", "bipartite"),
         ("0,1,2,3\n1,0,5,6\n2,5,0,7\n3,6,7,0\n", "first row"),
+        ("0,1,2\n1,0,0.5\n2,0.5,0\n", "first row"),
+        ("5 4\n0 1\n1 2\n2 3\n3 4\n", "count the vertices and edges"),
+        ("giver,taker,sum\n1,2,1\n2,3,1\n3,4,1\n", "edge list or an adjacency matrix"),
         ("NA,10,20\n10,0,0.5\n20,0.5,0\n", "first row"),
     ] {
         assert_says(one("x.txt", text, |_| {}).expect_err(text), &[says]);
@@ -232,7 +237,7 @@ fn labels_may_be_incomplete_unless_the_kernel_reads_them() {
         &[("edges.csv", "source,target\na,b\n"), ("nodes.csv", "id,label\na,C\n")],
     ] {
         let folder = Folder::with(files);
-        assert_says(folder.susan("gram . -o out.json.npy").unwrap_err(), &["line"]);
+        assert_says(folder.susan("gram . -o .out.npy").unwrap_err(), &["line"]);
         assert_says(folder.susan("gram . --attribute degree -o .out.npy").unwrap(), &["without vertex labels"]);
     }
     let empty = Folder::with(&[("edges.csv", "source,target\na,b\n"), ("nodes.csv", "id,label\na,\nb,\n")]);
@@ -291,6 +296,10 @@ fn a_matrix_may_have_a_title_and_missing_cells() {
             edges(&one("m.csv", &text, |o| o.missing_as_zero = true).unwrap().graphs[0]),
             [(0, 2, 0.5), (0, 3, 2.0)]
         );
+    }
+    for (text, last) in [("0,,2\n,,\n2,,0\n", 2), ("0,2,\n2,0,\n,,\n", 1), (",,\n,0,2\n,2,0\n", 2)] {
+        let graph = one("m.csv", text, |o| o.missing_as_zero = true).unwrap().graphs.remove(0);
+        assert_eq!((graph.vertex_count(), graph.edge_count(), edges(&graph)[0].1), (3, 1, last), "{text}");
     }
     let scans = Folder::with(&[
         ("s1/fdt_network_matrix", "0  4\n4  0\n"),

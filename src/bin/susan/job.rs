@@ -102,7 +102,7 @@ impl<'a> Job<'a> {
             arguments.on_refusal == OnRefusal::Skip,
         );
         let builder = arguments.kernel.builder()?.monitor(monitor).skip_refused(skip);
-        builder.clone().build()?;
+        let kernel = builder.clone().build()?;
         let outputs: Vec<_> = arguments.save_model.iter().chain(&arguments.output).chain(other).collect();
         terminal::protect(&outputs, [&arguments.data].into_iter().chain(&arguments.against).chain(&arguments.model))?;
         let open = |path: &PathBuf| -> Result<Output, Failure> {
@@ -127,8 +127,14 @@ impl<'a> Job<'a> {
                 let mut fitted_options = options.clone();
                 fitted_options.vertex_table.clone_from(&arguments.against_vertex_table);
                 fitted_options.class_table.clone_from(&arguments.against_class_table);
-                input::read_together([(&arguments.data, &options), (against, &fitted_options)])
-                    .map(|[data, against]| (data, Some(against)))?
+                let [mut data, against] =
+                    input::read_together([(&arguments.data, &options), (against, &fitted_options)])?;
+                // They are said now, as they may explain why the run is refused.
+                for caution in kernel.other_conventions(&data.graphs, &against.graphs) {
+                    terminal::note(&caution.message());
+                    data.notes.push(caution.message());
+                }
+                (data, Some(against))
             }
         };
         let notes =
@@ -246,7 +252,7 @@ impl<'a> Job<'a> {
         let saved = SavedModel::new(model, self.fitted_set());
         self.model_destination.map(|destination| destination.write(|file| saved.write(file))).transpose()?;
         let (output, seconds) = (self.written.display(), self.began.elapsed().as_secs_f64());
-        // Reading for a model has said some of them already.
+        // Those on conventions were said when the graphs were read.
         let cautions = report.cautions.iter().map(|caution| caution.message());
         let cautions: Vec<_> = cautions.filter(|caution| !self.notes.contains(&flags::spelled(caution))).collect();
         if self.arguments.json {

@@ -28,7 +28,7 @@ fn is_row(line: &[u8]) -> bool {
 }
 
 /// The place of the line that names the two ends of an edge. A comment does only if the row below it fits it.
-pub(super) fn header_among(lines: &[&[u8]]) -> Option<usize> {
+fn header_among(lines: &[&[u8]]) -> Option<usize> {
     let names_ends = |&at: &usize| {
         let headings = headings_in(lines[at]);
         [&field::SOURCE, &field::TARGET].iter().all(|role| role.position(None, &headings).is_some())
@@ -45,6 +45,11 @@ pub(super) fn header_among(lines: &[&[u8]]) -> Option<usize> {
 }
 
 impl Header {
+    /// Whether one of the first lines is the header of an edge table.
+    pub fn names_ends(text: &mut Text<'_>) -> Result<bool> {
+        Ok(header_among(&Vec::from_iter(text.peek()?.split_inclusive(|&byte| byte == b'\n'))).is_some())
+    }
+
     /// Consumes the text up to the first edge. Without a header, the columns are the two ends and perhaps a weight.
     pub fn of_edges(text: &mut Text<'_>, read_as: Option<ReadAs>) -> Result<Self> {
         let file = text.file;
@@ -86,11 +91,16 @@ impl Header {
     /// Whether a row among the edges is a comment.
     #[inline]
     pub fn is_comment(&self, row: &Records<'_>) -> Result<bool> {
-        if !self.preamble.comments || !is_comment(row.cell(0)) {
+        let start = row.cell(0);
+        if !matches!(start, [b'#' | b'%', ..]) || !is_comment(start) {
             return Ok(false);
         }
-        match self.could_be_edge(row.cell(0), row.width()) {
-            true if self.preamble.headless => Err(row.error(comment_or_edge(row.cell(0)))),
+        if !self.preamble.comments {
+            // Below a plain header, only what cannot be meant as a row is a comment.
+            return Ok(start == b"#" && self.separator == b' ' || start.starts_with(b"# ") && row.width() == 1);
+        }
+        match self.could_be_edge(start, row.width()) {
+            true if self.preamble.headless => Err(row.error(comment_or_edge(start))),
             is_edge => Ok(!is_edge),
         }
     }
@@ -143,6 +153,18 @@ fn headless(file: &str, lines: &[&[u8]], confirmed: bool) -> Result<(Header, usi
     if !is_data && !confirmed {
         return blame(message![
             ", which could be a header or an edge; name the columns source and target, or pass ",
+            ReadAs::EdgeList,
+            " if it is an edge"
+        ]);
+    }
+    let counts: Vec<i64> = top.iter().map_while(|cell| cell.parse().ok()).collect();
+    if let [vertices, .., edges @ (2..)] = counts[..]
+        && !confirmed
+        && rows.clone().count() as i64 - 1 == edges
+        && rows.clone().skip(1).all(|row| row.iter().take(2).all(|id| cell::whole(id).is_ok_and(|id| id <= vertices)))
+    {
+        return blame(message![
+            ", which could count the vertices and edges; remove the line, or pass ",
             ReadAs::EdgeList,
             " if it is an edge"
         ]);

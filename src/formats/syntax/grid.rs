@@ -5,41 +5,51 @@ use std::io::BufRead;
 use csv::ByteRecord;
 
 use super::cell::{self, Reals};
-use super::header::{HEADER_WITHIN, cells_in, is_comment};
-use super::{Records, Text, edge_list};
+use super::header::{HEADER_WITHIN, cells_in, filled, is_comment};
+use super::{Records, Text};
 use crate::formats::error::Result;
 
 /// The rows that are no comments or title, each with its line.
+#[derive(Clone)]
 pub(crate) struct Grid {
     pub separator: u8,
     pub rows: Vec<ByteRecord>,
     pub lines: Vec<usize>,
-    /// Whether one of the first lines names the two ends of an edge.
-    pub has_edge_header: bool,
 }
 
 impl Grid {
-    /// Stops early where there are clearly more rows than columns, unless asked for the `whole`.
-    pub fn read(mut text: Text<'_>, whole: bool) -> Result<Self> {
+    /// Stops early where there are clearly more rows than columns, unless asked for the `whole`. Rows and last columns
+    /// with nothing in them are left out, unless the square needs them or, being square too, `has_missing_cells`.
+    pub fn read(mut text: Text<'_>, whole: bool, has_missing_cells: bool) -> Result<Self> {
         let head: Vec<&[u8]> = text.peek()?.split_inclusive(|&byte| byte == b'\n').take(HEADER_WITHIN).collect();
-        let has_edge_header = edge_list::header_among(&head).is_some();
         let skipped = title_lines(&head);
         let separator = cell::separator_of(head.get(skipped).copied().unwrap_or_default());
         let bytes = head[..skipped].iter().map(|line| line.len()).sum();
         text.consume(bytes);
         let mut records = Records::new(text, separator, skipped);
-        let mut grid = Self { separator, rows: Vec::new(), lines: Vec::new(), has_edge_header };
-        while records.advance()? && (whole || grid.rows.len() <= records.width() + 2) {
-            if !is_comment(records.cell(0)) {
+        records.keeps_empty_cells = separator != b' ';
+        let (mut grid, mut empty) = (Self { separator, rows: Vec::new(), lines: Vec::new() }, 0);
+        while records.advance()? && (whole || grid.rows.len() - empty <= records.width() + 2) {
+            let is_empty = records.cells().all(<[u8]>::is_empty);
+            // More empty rows than columns are in no square.
+            if !is_comment(records.cell(0)) && (!is_empty || empty < records.width()) {
                 grid.rows.push(records.cells().collect());
                 grid.lines.push(records.line);
+                empty += usize::from(is_empty);
             }
         }
-        // A separator at the end of every line makes no column.
-        let filled = |row: &ByteRecord| row.len() - row.iter().rev().take_while(|cell| cell.is_empty()).count();
-        let width = grid.rows.iter().map(filled).max().unwrap_or(0);
-        grid.rows.iter_mut().for_each(|row| row.truncate(width));
-        Ok(grid)
+        let is_square = empty > 0 && grid.margins().is_some_and(|(above, beside)| above == beside);
+        let as_given = is_square.then(|| grid.clone());
+        grid.leave_out_empty();
+        Ok(as_given.filter(|_| has_missing_cells || grid.margins().is_none()).unwrap_or(grid))
+    }
+
+    fn leave_out_empty(&mut self) {
+        let used = |row: &ByteRecord| row.len() - row.iter().rev().take_while(|cell| cell.is_empty()).count();
+        let width = self.rows.iter().map(used).max().unwrap_or(0);
+        let rows = self.rows.drain(..).zip(self.lines.drain(..));
+        (self.rows, self.lines) = rows.filter(|(row, _)| used(row) > 0).unzip();
+        self.rows.iter_mut().for_each(|row| row.truncate(width));
     }
 
     pub fn is_number(&self, cell: &[u8]) -> bool {
@@ -90,25 +100,25 @@ impl Grid {
     }
 
     /// Whether the first row and column of a square could number the others: after the corner, both rise through the
-    /// same whole numbers. Two such numbers are too few to tell, unless the corner is no entry of the diagonal.
+    /// same whole numbers.
     pub fn may_be_numbered(&self) -> bool {
-        let (Some(top), left) = (self.rows.first(), self.left()) else { return false };
-        let numbers =
-            |cells: &mut dyn Iterator<Item = &[u8]>| cells.skip(1).map(cell::whole).collect::<Result<Vec<_>, _>>();
-        let odd_corner = self.rows.get(1).and_then(|row| row.get(1)).is_some_and(|next| next != left[0])
-            && cell::is_missing(left[0]);
-        numbers(&mut top.iter()).is_ok_and(|above| {
-            let counts = above.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]))
-                && matches!(above[..], [0 | 1, ..]);
-            let fewest = if odd_corner {
-                2
-            } else if counts {
-                3
-            } else {
-                8
-            };
-            above.len() >= fewest && above.is_sorted_by(|a, b| a < b) && numbers(&mut left.iter().copied()) == Ok(above)
-        })
+        fn numbers<'a>(cells: impl IntoIterator<Item = &'a [u8]>) -> Option<Vec<i64>> {
+            cells.into_iter().skip(1).map(|cell| cell::whole(cell).ok()).collect()
+        }
+        let Some(above) = self.rows.first().and_then(numbers).filter(|above| above.is_sorted_by(|a, b| a < b)) else {
+            return false;
+        };
+        let (left, inner) = (self.left(), || self.entries((1, 1)));
+        let counts = matches!(above[..], [first @ (0 | 1), .., last] if last - first == above.len() as i64 - 1);
+        let has_odd_corner = cell::is_missing(left[0]) && inner().next().is_some_and(|(_, next)| next != left[0]);
+        let has_fractions = || inner().any(|(_, cell)| !cell::is_missing(cell) && cell::whole(cell).is_err());
+        // The fewer the numbers, the more else must set them apart from weights that rise by chance.
+        let fewest = match () {
+            () if has_odd_corner || counts && has_fractions() => 2,
+            () if counts || has_fractions() => 3,
+            () => 8,
+        };
+        above.len() >= fewest && numbers(left) == Some(above)
     }
 
     /// The cells within the margins, each with its place.
@@ -123,20 +133,16 @@ impl Grid {
 fn title_lines(head: &[&[u8]]) -> usize {
     let is_filler = |line: &&[u8]| line.trim_ascii().is_empty() || is_comment(line);
     let Some(last) = head.iter().rfind(|line| !is_filler(line)) else { return 0 };
-    let separator = cell::separator_of(last);
-    let cells = |line: &[u8]| cells_in(line, separator);
-    let width = cells(last).len();
+    let is_number = |cell: &&String| cell.parse::<f64>().is_ok();
     let is_title = |line: &&[u8]| {
-        let own = cells(line);
-        let filled = own.iter().filter(|cell| !cell.is_empty()).count();
-        let is_word = |cell: &String| {
-            cell.parse::<f64>().is_err() && cell.contains(char::is_alphabetic) && !cell::is_missing(cell.as_bytes())
-        };
+        let separator = cell::separator_of(last);
+        let (own, width) = (cells_in(line, separator), cells_in(last, separator).len());
+        let begins_with_word =
+            own.first().is_some_and(|first| !is_number(&first) && !cell::is_missing(first.as_bytes()));
         // Names above a matrix fill every column, but perhaps the corner.
-        own.first().is_some_and(is_word)
-            && width > 1
-            && (filled == 1 || filled.abs_diff(width) > 1)
-            && own.iter().filter(|cell| cell.parse::<f64>().is_ok()).count() * 2 <= filled
+        let is_no_row = filled(&own) == 1 || !(width.saturating_sub(1)..=width).contains(&filled(&own));
+        begins_with_word && width > 1 && is_no_row && 2 * own.iter().filter(is_number).count() <= filled(&own)
     };
-    head.iter().take_while(|line| is_filler(line) || is_title(line)).count()
+    let begins_with_digit = |line: &&[u8]| matches!(line.trim_ascii_start(), [b'0'..=b'9' | b'-', ..]);
+    head.iter().take_while(|line| is_filler(line) || !begins_with_digit(line) && is_title(line)).count()
 }

@@ -11,6 +11,8 @@ pub(crate) struct Records<'a> {
     pub separator: u8,
     /// Of the current row.
     pub line: usize,
+    /// Whether a line of nothing but separators is a row.
+    pub keeps_empty_cells: bool,
     reader: Reader<Text<'a>>,
     record: ByteRecord,
     lines_above: usize,
@@ -26,7 +28,15 @@ impl<'a> Records<'a> {
     /// `lines_above` have been consumed from the text.
     pub fn new(text: Text<'a>, separator: u8, lines_above: usize) -> Self {
         let (file, reader) = (text.file, dialect(separator).from_reader(text));
-        Self { file, separator, line: lines_above, reader, record: ByteRecord::new(), lines_above }
+        Self {
+            file,
+            separator,
+            line: lines_above,
+            keeps_empty_cells: false,
+            reader,
+            record: ByteRecord::new(),
+            lines_above,
+        }
     }
 
     /// Moves to the next row, if there is one.
@@ -42,7 +52,7 @@ impl<'a> Records<'a> {
             if unclosed {
                 return Err(self.error("opens a quote that is never closed; close or remove it"));
             }
-            if !bytes.trim_ascii_start().is_empty() {
+            if !bytes.trim_ascii_start().is_empty() || self.keeps_empty_cells && self.record.len() > 1 {
                 if self.separator == b' ' && self.record.iter().any(<[u8]>::is_empty) {
                     self.record = self.record.iter().filter(|cell| !cell.is_empty()).collect();
                 }

@@ -18,6 +18,7 @@ use crate::formats::room::{GRAPH_BYTES, Room, to_build};
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::value::{self, Value};
 use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
+use crate::graph::label;
 
 /// Blocks that are held as text at a time.
 const BATCH: usize = 64;
@@ -80,6 +81,9 @@ impl Table<2> {
         // A column that never gives a direction holds something else.
         let gives_one = table.pieces.iter().flat_map(|(piece, _)| &piece.directions).any(Option::is_some);
         table.columns.direction = table.columns.direction.filter(|_| gives_one);
+        if options.edge_label_field.is_none() && !options.requires_edge_labels() {
+            table.forget_labels_if_all(label::code(""));
+        }
         Ok(table)
     }
 
@@ -116,10 +120,8 @@ impl Table<1> {
             header,
         };
         let mut table = Self::read(text, columns, graphs, options, room)?;
-        // Gephi writes the column even if nothing is in it.
-        let mut labels = table.pieces.iter().flat_map(|(piece, _)| &piece.labels).peekable();
-        if labels.peek().is_some() && labels.all(|&label| label == NO_LABEL) && options.vertex_label_field.is_none() {
-            table.columns.label = None;
+        if options.vertex_label_field.is_none() {
+            table.forget_labels_if_all(NO_LABEL);
         }
         Ok(table)
     }
@@ -239,6 +241,14 @@ impl<const ENDS: usize> Table<ENDS> {
         }
         joiner.join(Parsed::new(&joiner.unfinished, &columns, joiner.reals, room)?)?;
         Ok(Self { groups: joiner.grouping.finish(room)?, pieces: joiner.pieces, columns })
+    }
+
+    /// Gephi writes the column even if nothing is in it.
+    fn forget_labels_if_all(&mut self, empty: i64) {
+        let mut labels = self.pieces.iter().flat_map(|(piece, _)| &piece.labels).peekable();
+        if labels.peek().is_some() && labels.all(|&label| label == empty) {
+            self.columns.label = None;
+        }
     }
 
     #[inline]

@@ -74,7 +74,7 @@ fn stack(file: &Entry, alone: bool, options: &ReadOptions) -> Result<Vec<Item>> 
 
 fn tables(files: &[Entry], options: &ReadOptions) -> Vec<Item> {
     let read = |file: &Entry| {
-        let (built, regions) = match text::Table::read(file, options.read_as) {
+        let (built, regions) = match text::Table::read(file, options) {
             Ok(table) => {
                 let locate = |row: Option<usize>| file.error("the matrix").at(table.lines[row.unwrap_or(0)]);
                 (graph(table.matrix, options, &file.room, &locate), table.regions)

@@ -3,11 +3,11 @@
 use csv::ByteRecord;
 use ndarray::Array2;
 
-use crate::formats::ReadAs;
 use crate::formats::error::{Result, listed, quoted};
 use crate::formats::source::Entry;
 use crate::formats::syntax::Grid;
 use crate::formats::syntax::cell::{self, Reals};
+use crate::formats::{ReadAs, ReadOptions};
 use crate::message::message;
 
 pub(super) struct Table {
@@ -39,10 +39,10 @@ fn margins(file: &Entry, grid: &Grid, read_as: Option<ReadAs>) -> Result<Option<
 }
 
 impl Table {
-    pub fn read(file: &Entry, read_as: Option<ReadAs>) -> Result<Self> {
-        let grid = file.text(|text| Grid::read(text, true))?;
+    pub fn read(file: &Entry, options: &ReadOptions) -> Result<Self> {
+        let grid = file.text(|text| Grid::read(text, true, options.missing_as_zero))?;
         let width = grid.rows.last().map(ByteRecord::len).ok_or_else(|| file.error("is empty; remove it"))?;
-        let margins = margins(file, &grid, read_as)?;
+        let margins = margins(file, &grid, options.read_as)?;
         let rows = || grid.rows.iter().zip(&grid.lines).skip(margins.map_or(0, |(above, _)| above));
         if let Some((row, &line)) = rows().find(|(row, _)| row.len() != width) {
             let (cells, start) = (row.len(), quoted(row.get(0).unwrap_or_default()));
