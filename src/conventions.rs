@@ -7,7 +7,6 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::config::{Attribute, KernelSpec};
 use crate::graph::{Graph, label};
 use crate::message::{Message, OptionName, message};
-use crate::report::Caution;
 
 /// A label is hardly in a set if its share there is this many times smaller than in the other. One small graph can
 /// have a hundred times a large set's share of a label by chance.
@@ -105,7 +104,7 @@ impl Conventions {
         }
     }
 
-    pub fn differences_from(&self, fitted: &Self) -> Vec<Caution> {
+    pub fn differences_from(&self, fitted: &Self) -> Vec<Convention> {
         let molecules = self.molecules.as_ref().zip(fitted.molecules.as_ref());
         let either = |differs: fn(&Molecules, &Molecules) -> bool| {
             molecules.is_some_and(|(a, b)| differs(a, b) || differs(b, a))
@@ -123,10 +122,7 @@ impl Conventions {
             (Convention::VertexLabels, !hydrogens && self.labels.are_foreign_to(&fitted.labels)),
             (Convention::EdgeLabels, !types && !aromatic && self.edge_labels.are_foreign_to(&fitted.edge_labels)),
         ];
-        found
-            .into_iter()
-            .filter_map(|(convention, differs)| differs.then_some(Caution::OtherConvention { convention }))
-            .collect()
+        found.into_iter().filter_map(|(convention, differs)| differs.then_some(convention)).collect()
     }
 }
 

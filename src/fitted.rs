@@ -235,7 +235,7 @@ impl Fitted {
     /// The ways in which new graphs are written otherwise than the fitted ones. A cross matrix's report has them too.
     pub fn other_conventions<'a>(&self, new: impl IntoIterator<Item = &'a Graph, IntoIter: Clone>) -> Vec<Caution> {
         let fitted = self.frozen.conventions.get_or_init(|| Conventions::of(self.spec(), self.set().graphs()));
-        Conventions::of(self.spec(), new.into_iter()).differences_from(fitted)
+        Caution::of_conventions(&Conventions::of(self.spec(), new.into_iter()), fitted)
     }
 
     /// Must run inside the pool. `new` are any graphs that were compared with the fitted ones.

@@ -70,7 +70,7 @@ impl Kernel {
     /// The ways in which `new` graphs are written otherwise than those to be `fitted`, before anything is computed.
     pub fn other_conventions(&self, new: &[Graph], fitted: &[Graph]) -> Vec<Caution> {
         let spec = Resolved::spec_for(&self.options, fitted);
-        Conventions::of(&spec, new.iter()).differences_from(&Conventions::of(&spec, fitted.iter()))
+        Caution::of_conventions(&Conventions::of(&spec, new.iter()), &Conventions::of(&spec, fitted.iter()))
     }
 
     /// The largest spectral radius r over the pairs of these graphs, or `None` if it is 0.

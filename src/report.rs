@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::config::{Attribute, EdgeKernel, Ends, Route, Series, Verify};
-use crate::conventions::Convention;
+use crate::conventions::{Convention, Conventions};
 use crate::error::GraphId;
 use crate::message::{Message, OptionName, message};
 use crate::routes::costs::Work;
@@ -217,6 +217,10 @@ impl Caution {
                 ]
             }
         }
+    }
+
+    pub(crate) fn of_conventions(new: &Conventions, fitted: &Conventions) -> Vec<Self> {
+        new.differences_from(fitted).into_iter().map(|convention| Self::OtherConvention { convention }).collect()
     }
 
     /// Whether it says that the matrix tells little.

@@ -15,6 +15,7 @@ mod checksum;
 mod dataset;
 mod destination;
 mod error;
+mod file_names;
 mod foreign;
 mod layout;
 pub mod limits;

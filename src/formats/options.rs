@@ -253,6 +253,16 @@ impl ReadOptions {
 
     /// Refuses what turned out to have nothing to act on in any of the inputs.
     pub(super) fn check_found(&self, layout: &Layout, own: &Found, all: &[(&Layout, &Found)]) -> Result<()> {
+        let names_graphs =
+            |field: &str, found: &Found| field::GRAPH.position(Some(field), &found.graph_fields).is_some();
+        if let Some(name) = self
+            .graph_field
+            .as_ref()
+            .filter(|_| !own.graph_fields.is_empty() || own.graphs.iter().any(|item| item.built.is_ok()))
+            && !all.iter().any(|(_, found)| names_graphs(name, found))
+        {
+            field::GRAPH.find(Some(name), &own.graph_fields).map_err(|problem| layout.error(problem))?;
+        }
         let graphs = || all.iter().flat_map(|(_, found)| &found.graphs);
         let readable = || graphs().filter_map(|item| item.built.as_ref().ok());
         if readable().next().is_none() {
@@ -269,13 +279,6 @@ impl ReadOptions {
                 OptionName::ClassField,
                 "; it has {fields}"
             ]));
-        }
-        let names_graphs =
-            |field: &str, found: &Found| field::GRAPH.position(Some(field), &found.graph_fields).is_some();
-        if let Some(name) = &self.graph_field
-            && !all.iter().any(|(_, found)| names_graphs(name, found))
-        {
-            field::GRAPH.find(Some(name), &own.graph_fields).map_err(|problem| layout.error(problem))?;
         }
         let reweighting = self
             .threshold

@@ -35,9 +35,10 @@ fn notes_and_reports_name_flags() {
     fs::write(scratch.path("e.csv"), table).unwrap();
     let words = "gram e.csv --on-refusal skip -o o.npy";
     let (summary, json) = (scratch.run(words), scratch.json(words));
-    for (says, field) in
-        [("; --weight-field and", &json["notes"][0]), ("or use --directed", &json["skipped"][0]["reason"])]
-    {
+    for (says, field) in [
+        ("; --weight-field, --graph-field and", &json["notes"][0]),
+        ("or use --directed", &json["skipped"][0]["reason"]),
+    ] {
         assert!(summary.contains(says) && field.as_str().unwrap().contains(says), "{summary}\n{field}");
     }
 

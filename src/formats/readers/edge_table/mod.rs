@@ -1,11 +1,13 @@
 //! A table with a row for each edge, and perhaps another with a row for each vertex.
 
+mod columns;
 mod ids;
 mod piece;
 mod table;
 
+use columns::Columns;
 use ids::VertexId;
-use piece::{Columns, NO_LABEL};
+use piece::NO_LABEL;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use table::{Graphs, Table};
@@ -14,7 +16,8 @@ use super::Classes;
 use crate::formats::ReadOptions;
 use crate::formats::dataset::{Found, Item};
 use crate::formats::error::{FileError, Result, listed, quoted};
-use crate::formats::layout::{Layout, subject_of};
+use crate::formats::file_names::subject_of;
+use crate::formats::layout::Layout;
 use crate::formats::listing::{Built, Listing, add_reverses, column};
 use crate::formats::remarks::{Remark, Remarks};
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
@@ -89,10 +92,10 @@ fn read_table(
         room.grow(GRAPH_BYTES + 2 * name.len())?;
         graphs.names.number(name);
     }
-    let vertices =
-        vertex_table.map(|file| file.text(|text| Table::of_vertices(text, name, &mut graphs, options, room)));
+    let vertices = vertex_table
+        .map(|file| file.text(|text| Table::read(text, Columns::of_vertices, name, &mut graphs, options, room)));
     let vertices = vertices.transpose()?;
-    let edges = file.text(|text| Table::of_edges(text, name, &mut graphs, options, room))?;
+    let edges = file.text(|text| Table::read(text, Columns::of_edges, name, &mut graphs, options, room))?;
     let has_graphs = edges.columns.graph.is_some();
     if let Some(table) = vertices.as_ref().filter(|table| table.columns.graph.is_some() != has_graphs) {
         let (with, without) =

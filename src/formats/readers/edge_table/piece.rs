@@ -1,13 +1,14 @@
 //! One block of a table's lines, as columns. Blocks are read side by side, so a piece knows neither the
 //! graphs' numbers nor the lines above it.
 
+use super::columns::Columns;
 use super::ids::{Spellings, VertexId};
 use crate::formats::error::{FileError, Result};
 use crate::formats::readers::classes;
 use crate::formats::room::Room;
 use crate::formats::syntax::cell::{self, Reals};
 use crate::formats::syntax::value::Value;
-use crate::formats::syntax::{Header, LineNumbers, Records, Text};
+use crate::formats::syntax::{LineNumbers, Records, Text};
 use crate::graph::label;
 
 /// The most that a row keeps beside its text: a run of its own, and a message or two long ids.
@@ -17,33 +18,6 @@ const CLAIMED_ROWS: usize = 1024;
 
 /// Stands for an empty cell among vertex labels. NaN does among weights.
 pub(super) const NO_LABEL: i64 = i64::MIN;
-
-pub(super) type ReadDirection = fn(&[u8]) -> Option<bool>;
-
-/// Where a table has what. Each row has `ENDS` vertex ids.
-pub(super) struct Columns<const ENDS: usize> {
-    pub header: Header,
-    /// Without one, the whole table is the graph that `name` names.
-    pub graph: Option<usize>,
-    pub name: String,
-    pub ids: [usize; ENDS],
-    pub weight: Option<usize>,
-    /// The column that may say which edges go one way, and how to read it.
-    pub direction: Option<(usize, ReadDirection)>,
-    pub label: Option<usize>,
-    pub attributes: Vec<usize>,
-    pub fields: Vec<(String, usize)>,
-    pub class: Option<usize>,
-    /// Whether vertex labels are element symbols.
-    pub elements: bool,
-}
-
-impl<const ENDS: usize> Columns<ENDS> {
-    /// The values that a row has.
-    pub fn width(&self) -> usize {
-        self.weight.iter().chain(&self.label).chain(&self.attributes).count() + Value::WIDTH * self.fields.len()
-    }
-}
 
 /// The good rows of a block.
 #[derive(Default)]

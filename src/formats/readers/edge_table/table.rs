@@ -6,8 +6,9 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::columns::Columns;
 use super::ids::{Names, VertexId};
-use super::piece::{Columns, NO_LABEL, Parsed, Piece, ReadDirection};
+use super::piece::{NO_LABEL, Parsed, Piece};
 use crate::Field;
 use crate::formats::ReadOptions;
 use crate::formats::error::{FileError, Result};
@@ -15,9 +16,9 @@ use crate::formats::listing::column;
 use crate::formats::readers::classes;
 use crate::formats::remarks::Remarks;
 use crate::formats::room::{GRAPH_BYTES, Room, to_build};
-use crate::formats::syntax::cell::{self, Reals};
+use crate::formats::syntax::cell::Reals;
 use crate::formats::syntax::value::{self, Value};
-use crate::formats::syntax::{Grouping, Groups, Header, Text, field};
+use crate::formats::syntax::{Grouping, Groups, Text};
 use crate::graph::label;
 
 /// Blocks that are held as text at a time.
@@ -39,92 +40,6 @@ pub(super) struct Table<const ENDS: usize> {
     pub groups: Groups,
     /// Each with the number of lines above it.
     pieces: Vec<(Piece<ENDS>, usize)>,
-}
-
-/// The column that names each row's graph. A chosen one that is missing is judged later, since only one of two sets
-/// needs it.
-fn graph_column(header: &mut Header, options: &ReadOptions) -> Result<Option<usize>> {
-    let chosen = options.graph_field.as_deref().filter(|&name| header.has(&field::GRAPH, Some(name)));
-    header.column(&field::GRAPH, chosen)
-}
-
-impl Table<2> {
-    /// Without a column for it, the table is one graph of this `name`.
-    pub fn of_edges(
-        mut text: Text<'_>,
-        name: &str,
-        graphs: &mut Graphs,
-        options: &ReadOptions,
-        room: &Room,
-    ) -> Result<Self> {
-        let mut header = Header::of_edges(&mut text, options.read_as)?;
-        // The same holds for the class field.
-        let class = options.class_field.as_deref();
-        let find = |role: &field::Role, read: ReadDirection| Some((role.position(None, &header.headings)?, read));
-        let columns = Columns {
-            direction: find(&field::DIRECTED, cell::directedness).or(find(&field::EDGE_TYPE, cell::direction)),
-            graph: graph_column(&mut header, options)?,
-            name: name.into(),
-            ids: [header.required(&field::SOURCE)?, header.required(&field::TARGET)?],
-            class: if header.has(&field::CLASS, class) { header.column(&field::CLASS, class)? } else { None },
-            attributes: header.columns(&field::EDGE_ATTRIBUTE, &options.edge_attribute_fields)?,
-            weight: header.column(&field::WEIGHT, options.weight_field.as_deref())?,
-            label: header.column(&field::EDGE_LABEL, options.edge_label_field.as_deref())?,
-            fields: header.named(options.wanted_edge_fields())?,
-            elements: false,
-            header,
-        };
-        if columns.graph.is_none() {
-            graphs.names.number(name);
-        }
-        let mut table = Self::read(text, columns, graphs, options, room)?;
-        // A column that never gives a direction holds something else.
-        let gives_one = table.pieces.iter().flat_map(|(piece, _)| &piece.directions).any(Option::is_some);
-        table.columns.direction = table.columns.direction.filter(|_| gives_one);
-        if options.edge_label_field.is_none() && !options.requires_edge_labels() {
-            table.forget_labels_if_all(label::code(""));
-        }
-        Ok(table)
-    }
-
-    /// Whether the edge of a row goes one way, in a table that has a column for it.
-    pub fn direction(&self, row: usize) -> Option<bool> {
-        let (piece, at) = self.find(row);
-        piece.directions[at]
-    }
-}
-
-impl Table<1> {
-    pub fn of_vertices(
-        mut text: Text<'_>,
-        name: &str,
-        graphs: &mut Graphs,
-        options: &ReadOptions,
-        room: &Room,
-    ) -> Result<Self> {
-        let mut header = Header::read(&mut text, &[&field::GRAPH, &field::VERTEX], "graph,vertex,label")?;
-        let columns = Columns {
-            graph: graph_column(&mut header, options)?,
-            name: name.into(),
-            direction: None,
-            ids: [header.required(&field::VERTEX)?],
-            attributes: header.columns(&field::VERTEX_ATTRIBUTE, &options.vertex_attribute_fields)?,
-            label: match options.label_by_id {
-                true => None,
-                false => header.column(&field::VERTEX_LABEL, options.vertex_label_field.as_deref())?,
-            },
-            fields: header.named(options.wanted_vertex_fields(&header.headings))?,
-            weight: None,
-            class: None,
-            elements: options.elements,
-            header,
-        };
-        let mut table = Self::read(text, columns, graphs, options, room)?;
-        if options.vertex_label_field.is_none() {
-            table.forget_labels_if_all(NO_LABEL);
-        }
-        Ok(table)
-    }
 }
 
 /// The pieces so far.
@@ -204,13 +119,19 @@ impl<const ENDS: usize> Joiner<'_, ENDS> {
 }
 
 impl<const ENDS: usize> Table<ENDS> {
-    fn read(
+    /// Without a column for the graph, the table is one graph of this `name`.
+    pub fn read(
         mut text: Text<'_>,
-        columns: Columns<ENDS>,
+        columns: fn(&mut Text<'_>, &str, &ReadOptions) -> Result<Columns<ENDS>>,
+        name: &str,
         graphs: &mut Graphs,
         options: &ReadOptions,
         room: &Room,
     ) -> Result<Self> {
+        let columns = columns(&mut text, name, options)?;
+        if columns.graph.is_none() {
+            graphs.names.number(name);
+        }
         let mut joiner = Joiner {
             columns: &columns,
             graphs,
@@ -240,15 +161,31 @@ impl<const ENDS: usize> Table<ENDS> {
             room.claim(if ENDS == 1 { to_build(rows, (0, 0)) } else { to_build((0, 0), rows) })?;
         }
         joiner.join(Parsed::new(&joiner.unfinished, &columns, joiner.reals, room)?)?;
-        Ok(Self { groups: joiner.grouping.finish(room)?, pieces: joiner.pieces, columns })
+        let mut table = Self { groups: joiner.grouping.finish(room)?, pieces: joiner.pieces, columns };
+        table.forget_idle_columns(options);
+        Ok(table)
     }
 
-    /// Gephi writes the column even if nothing is in it.
-    fn forget_labels_if_all(&mut self, empty: i64) {
+    /// Gephi writes a column of labels even if nothing is in it, and a column that never gives a direction holds
+    /// something else.
+    fn forget_idle_columns(&mut self, options: &ReadOptions) {
+        let (empty, is_wanted) = match ENDS {
+            1 => (NO_LABEL, options.vertex_label_field.is_some()),
+            _ => (label::code(""), options.edge_label_field.is_some() || options.requires_edge_labels()),
+        };
         let mut labels = self.pieces.iter().flat_map(|(piece, _)| &piece.labels).peekable();
-        if labels.peek().is_some() && labels.all(|&label| label == empty) {
+        if !is_wanted && labels.peek().is_some() && labels.all(|&label| label == empty) {
             self.columns.label = None;
         }
+        if self.pieces.iter().flat_map(|(piece, _)| &piece.directions).all(Option::is_none) {
+            self.columns.direction = None;
+        }
+    }
+
+    /// Whether the edge of a row goes one way, in a table that has a column for it.
+    pub fn direction(&self, row: usize) -> Option<bool> {
+        let (piece, at) = self.find(row);
+        piece.directions[at]
     }
 
     #[inline]
