@@ -115,6 +115,7 @@ def weighted(networks):
 
 
 @pytest.mark.parametrize("kind", LABELLED)
+@pytest.mark.filterwarnings("ignore:parallel edges were merged")
 def test_labelled_weighted_graphs(weighted, kind):
     np.testing.assert_allclose(
         gram(map(LABELLED[kind], weighted), lam=LAM), definition(weighted, same_label), rtol=1e-6
@@ -202,7 +203,6 @@ def half_labelled():
     ("graph", "words"),
     [
         (half_labelled(), "graph 'half' \\(index 1\\): node 'b' has no 'label'"),
-        (nx.Graph([("a", "b", {"label": 1}), ("b", "c")]), r"edge \('b', 'c'\) has no 'label'"),
         (np.ones((2, 3)), "square"),
         (np.array([[0, np.nan], [np.nan, 0]]), "finite"),
         (np.array([[0, 1j], [1j, 0]]), "complex"),
@@ -260,6 +260,8 @@ def test_keys_may_be_incomplete_unless_the_kernel_reads_them():
         np.testing.assert_allclose(gram([given], attribute="none", lam=LAM), definition([graph]), rtol=1e-6)
         with pytest.raises(GraphError, match="node 1 has no 'label'"):
             gram([given])
+        with pytest.raises(GraphError, match=r"edge \(1, 2\) has no 'label'"):
+            gram([given], attribute="none", edge_kernel="delta")
 
 
 def test_new_graphs_with_other_conventions_are_warned_of(root):
