@@ -83,6 +83,8 @@ struct Molecules {
     /// Carbons with fewer than four bonds, and with more.
     open: usize,
     overfull: usize,
+    /// Carbons with fewer than four neighbours.
+    unsaturated: usize,
     /// Arcs with a label, those whose label is no bond type, and the aromatic ones.
     bonds: usize,
     untyped: usize,
@@ -110,7 +112,7 @@ impl Conventions {
             molecules.is_some_and(|(a, b)| differs(a, b) || differs(b, a))
         };
         let reads_bonds = self.edge_labels.total > 0 && fitted.edge_labels.total > 0;
-        let hydrogens = either(|a, b| a.lists_hydrogens() && !b.lists_hydrogens() && 2 * b.open > b.carbons);
+        let hydrogens = either(|a, b| a.lists_hydrogens() && b.omits_hydrogens());
         let types = reads_bonds && either(|a, b| a.has_bond_types() && !b.has_bond_types());
         let aromatic = reads_bonds
             && !types
@@ -173,6 +175,7 @@ impl Molecules {
                     let valence: i64 = graph.arcs_of(atom).map(halves).sum();
                     all.carbons += 1;
                     all.open += usize::from(valence < 8);
+                    all.unsaturated += usize::from(graph.arcs_of(atom).len() < 4);
                     all.overfull += usize::from(valence > 10);
                     all.has_alternating_ring =
                         all.has_alternating_ring || types.is_some() && closes_ring(graph, &type_of, atom, atom, 0);
@@ -191,6 +194,10 @@ impl Molecules {
 
     fn lists_hydrogens(&self) -> bool {
         self.hydrogens as f64 > LISTED_HYDROGENS * self.atoms as f64
+    }
+
+    fn omits_hydrogens(&self) -> bool {
+        !self.lists_hydrogens() && (if self.has_bond_types() { self.open } else { self.unsaturated }) > 0
     }
 
     fn has_bond_types(&self) -> bool {

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from susan_kernel import FileError, Graph, GraphError, Susan, SusanWarning, gram, load
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:at λ =:susan_kernel.SusanWarning")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:at λ =:susan_kernel.SusanWarning", "ignore:parallel edges")
 LAM = 0.005
 ATOMS = ["C", "N", "O"]
 
@@ -115,7 +115,6 @@ def weighted(networks):
 
 
 @pytest.mark.parametrize("kind", LABELLED)
-@pytest.mark.filterwarnings("ignore:parallel edges were merged")
 def test_labelled_weighted_graphs(weighted, kind):
     np.testing.assert_allclose(
         gram(map(LABELLED[kind], weighted), lam=LAM), definition(weighted, same_label), rtol=1e-6

@@ -75,6 +75,7 @@ fn new_graphs_with_other_conventions_are_noticed_if_the_kernel_reads_the_differe
         assert_eq!(found(by_bonds(), &other, &other), []);
         assert_eq!(found(kernel().attribute(Attribute::Degree), &other, &aromatic), without_reading);
     }
+    assert_eq!(found(kernel(), &phenol([4, 4], 1, true), &phenol([3, 3], 0, false)), [Convention::Hydrogens]);
     // It has no place for a hydrogen, and no ring to be aromatic.
     let dioxide =
         Graph::builder(3, [(0, 1), (0, 2)]).edge_labels([2, 2]).build().unwrap().with_labels([6, 8, 8]).unwrap();
