@@ -7,6 +7,7 @@ use crate::config::{Attribute, EdgeWeight};
 use crate::context::Context;
 use crate::expression::{EndWeights, FieldName};
 use crate::graph::Graph;
+use crate::hash;
 use crate::prepare::SelfKernel;
 use crate::report::{Caution, GraphData};
 use crate::series::times_power_of_two;
@@ -21,8 +22,10 @@ const ALIKE: f64 = 1e-4;
 const MOSTLY_ALIKE: f64 = 0.95;
 /// Leaving out the length-0 term is advised if it takes the median this many times as far from 1.
 const WORTHWHILE: f64 = 3.0;
-/// Rows and columns that the median entry is taken over: too few say nothing of a set, and more change little.
-const MEDIAN_SIDE: std::ops::RangeInclusive<usize> = 8..=64;
+/// Fewer rows or columns than this say nothing of a set.
+const FEWEST_FOR_MEDIAN: usize = 8;
+/// Entries that the median is taken over, at most. It then misses the true one by about 2% of the entries.
+const MEDIAN_ENTRIES: usize = 1024;
 /// Below this, an entry may come out as 0.
 const UNDERFLOWING: f64 = 1e-280;
 
@@ -110,16 +113,13 @@ fn degeneracy(
         let is_itself = std::ptr::eq(rows.set, columns.set) && a == b;
         !is_itself && rows.set.graph(a).vertex_count() > 0 && columns.set.graph(b).vertex_count() > 0
     };
-    let entries = |most: usize| {
-        let places = move |count: usize| (0..count).step_by(count.div_ceil(most));
-        places(height).flat_map(move |row| places(width).map(move |column| (row, column))).filter(compares)
-    };
-    if entries(usize::MAX).next().is_some() && entries(usize::MAX).all(|entry| normalised(entry) >= 1.0 - ALIKE) {
+    let entries = || (0..height).flat_map(|row| (0..width).map(move |column| (row, column))).filter(compares);
+    if entries().next().is_some() && entries().all(|entry| normalised(entry) >= 1.0 - ALIKE) {
         return Some(Caution::AllAlike { lambda });
     }
-    // Only otherwise is the length-0 term a product of one number for each graph, and can it be left out.
+    // The advice needs a length-0 term that can be left out, and is a product of one number for each graph.
     let spec = context.spec;
-    if height.min(width) < *MEDIAN_SIDE.start()
+    if height.min(width) < FEWEST_FOR_MEDIAN
         || spec.is_per_visit()
         || spec.core_framework
         || spec.is_cartesian()
@@ -132,10 +132,15 @@ fn degeneracy(
         let walks = normalised((row, column)) - ((1.0 - a) * (1.0 - b)).sqrt();
         if a * b > 0.0 { walks / (a * b).sqrt() } else { 0.0 }
     };
-    let sample = || entries(*MEDIAN_SIDE.end());
-    let (median, without) = (median(sample().map(normalised).collect())?, median(sample().map(of_walks).collect())?);
-    let helps = spec.min_length == 0 && 1.0 - without > (WORTHWHILE * (1.0 - median)).max(1.0 - MOSTLY_ALIKE);
-    (median > MOSTLY_ALIKE && helps).then_some(Caution::MostlyAlike { lambda, median, without })
+    let scattered = |at: usize| (at * height / MEDIAN_ENTRIES, (hash::chain(1, at as u64) % width as u64) as usize);
+    let sample: Vec<_> = match height * width <= MEDIAN_ENTRIES {
+        true => entries().collect(),
+        false => (0..MEDIAN_ENTRIES).map(scattered).filter(compares).collect(),
+    };
+    let middle = median(sample.iter().copied().map(normalised).collect()).filter(|&middle| middle > MOSTLY_ALIKE)?;
+    let without = median(sample.into_iter().map(of_walks).collect())?;
+    let helps = spec.min_length == 0 && 1.0 - without > (WORTHWHILE * (1.0 - middle)).max(1.0 - MOSTLY_ALIKE);
+    helps.then_some(Caution::MostlyAlike { lambda, median: middle, without })
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {
