@@ -40,8 +40,8 @@ enum GivenTargets {
 
 type Show<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 type Column<'py> = Bound<'py, PyArray1<f64>>;
-/// The values, the deviations, the probabilities, and the exceptions of the refused graphs.
-type Predictions<'py> = (Column<'py>, Column<'py>, Bound<'py, PyArray2<f64>>, Vec<PyErr>);
+/// The values, the deviations, the probabilities, the exceptions of the refused graphs, and cautions in words.
+type Predictions<'py> = (Column<'py>, Column<'py>, Bound<'py, PyArray2<f64>>, Vec<PyErr>, Vec<String>);
 /// The baseline, the shares, and each neighbour's place, name, similarity and target.
 type Explained<'py> = (f64, Column<'py>, Vec<(usize, Option<String>, f64, f64)>);
 
@@ -132,12 +132,16 @@ impl Predictor {
     }
 
     fn predict<'py>(&self, py: Python<'py>, graphs: Vec<Graph>, progress: Show<'_, '_>) -> PyResult<Predictions<'py>> {
-        let found = self.ask(py, progress, move |predictor| predictor.predict(&unwrapped(graphs)))?;
+        let (found, cautions) = self.ask(py, progress, move |predictor| {
+            let graphs = unwrapped(graphs);
+            Ok((predictor.predict(&graphs)?, predictor.kernel().other_conventions(&graphs)))
+        })?;
         Ok((
             found.values.into_pyarray(py),
             found.deviations.into_pyarray(py),
             found.probabilities.into_pyarray(py),
             found.refused.into_iter().map(|refusal| errors::of_kernel(refusal.error)).collect(),
+            cautions.iter().map(|caution| crate::keywords::spelled(&caution.message())).collect(),
         ))
     }
 

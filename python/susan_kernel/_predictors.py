@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from . import _native
 from ._convert import convert
-from ._errors import GraphError, bad_option
+from ._errors import GraphError, bad_option, warn
 from ._graph import Floats
 from ._load import Path, typed
 from ._model import Trained, pass_on, progress, runtime_of
@@ -91,8 +91,10 @@ class _Predictor(TrainingOptions, BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, graphs: list[_native.Graph]) -> tuple[Floats, Floats, Floats]:
         with progress(self, " steps") as show:
-            values, deviations, probabilities, refused = self._model.here().predict(graphs, show)
+            values, deviations, probabilities, refused, cautions = self._model.here().predict(graphs, show)
         pass_on(refused, self.skip_refused)
+        for caution in cautions:
+            warn(caution)
         return values, deviations, probabilities
 
     def _convert(self, X: Iterable[Any]) -> list[_native.Graph]:

@@ -19,8 +19,6 @@ const BATCH: usize = 4096;
 const EXPANSION: usize = 256;
 /// What else it keeps: a table for each field.
 const FIELD_BYTES: usize = 4096;
-/// How spreadsheets, R and pandas write that a value is missing.
-const MISSING: [&str; 6] = ["", "na", "n/a", "#n/a", "nan", "null"];
 
 struct Row {
     line: usize,
@@ -159,7 +157,7 @@ impl Batches<'_> {
             Item {
                 built: graph.map(Built::from).map_err(refusal),
                 name: name.filter(|name| !name.is_empty()).unwrap_or(smiles),
-                target: target.filter(|target| !MISSING.iter().any(|word| target.eq_ignore_ascii_case(word))),
+                target: target.filter(|target| !cell::is_missing(target.as_bytes())),
             }
         };
         let parsed = self.found.graphs.len();
