@@ -11,7 +11,7 @@ pub(crate) const MAX_SINGLE_STEPS: usize = 32;
 /// f32 cannot scale its iterates, so it takes no series that begins later than this…
 const MAX_SINGLE_MIN_LENGTH: usize = 4;
 /// …or whose terms grow past e to this power, where late moments count that may have underflowed.
-const MAX_SINGLE_GROWTH: f64 = 12.0;
+pub(super) const MAX_SINGLE_GROWTH: f64 = 12.0;
 /// The share of the tolerance that f32's rounding may be expected to take. Truncation has the rest.
 pub(super) const ROUNDING_SHARE: f64 = 0.6;
 /// Past this λρ, moments no longer determine CG's coefficients well, and Lanczos's recurrence takes over.

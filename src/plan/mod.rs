@@ -21,6 +21,8 @@ pub(crate) use devices::postpone_gpu_trial;
 pub(crate) use iteration::{Given, MAX_SINGLE_STEPS, lanczos_applies, rounding};
 pub(crate) use method::Method;
 #[cfg(feature = "gpu")]
-pub(crate) use program::{next_program, product_program, slopes_program, values_program};
+pub(crate) use program::{
+    next_program, product_program, slopes_program, steps_that_must_not_underflow, values_program,
+};
 pub(crate) use request::{ClosedForm, Plan, Sides};
 pub(crate) use side::{Side, SideCache};

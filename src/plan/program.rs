@@ -1,7 +1,7 @@
 //! The program that a GPU runs on one group of graphs against another, if it can take them.
 
 use super::derivation::Derivation;
-use super::iteration::{Given, Iteration, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambda_rho, rounding, stays_in_f32};
+use super::iteration::{Given, Iteration, MAX_SINGLE_GROWTH, MAX_SINGLE_STEPS, ROUNDING_SHARE, lambda_rho, rounding};
 use super::method::Method;
 use crate::config::Route;
 use crate::context::Context;
@@ -119,12 +119,14 @@ pub(crate) fn product_program(context: Context<'_>, pairs: Pairs<'_>, route: Rou
     (is_wanted && pairs.rows.len().max(pairs.columns.len()) <= SIDE).then_some(program)
 }
 
-/// The shaders never scale their iterates. Asking for scaled ones only has the host give up those that underflow, which
-/// it need not where no term is late or large enough to miss them.
-fn unscaled(context: Context<'_>, pairs: Pairs<'_>, recurrence: Recurrence) -> Recurrence {
-    let may_be_faint = context.series.min_length > 1 && (pairs.rows.needs_f64 || pairs.columns.needs_f64);
-    let is_safe = stays_in_f32(context.series, lambda_rho(context, pairs)) && !may_be_faint;
-    if recurrence == Recurrence::ScaledPowers && is_safe { Recurrence::Powers } else { recurrence }
+/// The first steps, in which an iterate that underflows could spoil the sum. The shaders never scale theirs, but once the
+/// first counted term is there, only a series that grows can miss those that are lost.
+pub(crate) fn steps_that_must_not_underflow(context: Context<'_>, pairs: Pairs<'_>) -> usize {
+    match context.series.min_length {
+        _ if context.series.log_growth(lambda_rho(context, pairs)) > MAX_SINGLE_GROWTH => usize::MAX,
+        0 | 1 => 0,
+        first => first,
+    }
 }
 
 /// For values. `allowed` says so of f32 and of f64.
@@ -140,7 +142,7 @@ pub(crate) fn values_program(context: Context<'_>, pairs: Pairs<'_>, allowed: [b
     let ends_in_time = pairs.form() != Form::General
         || context.series.moments_needed(lambda_rho(context, pairs), false, MAX_GPU_STEPS / 2).is_some();
     let precision = precision(context, pairs, [in_f32, allowed[1] && ends_in_time])?;
-    let recurrence = if precision == Precision::Single { Recurrence::Powers } else { unscaled(context, pairs, in_f64) };
+    let recurrence = if precision == Precision::Single { Recurrence::Powers } else { in_f64 };
     Some(Program {
         precision,
         computation: Computation::Values { recurrence, steps },
@@ -163,7 +165,7 @@ pub(crate) fn next_program(context: Context<'_>, pairs: Pairs<'_>, last: Program
         Precision::Double => {
             let method = Method { route: Route::Packed, precision, recurrence, steps, scratch: 0.0 };
             let next = method.escalate(context, pairs).filter(|_| !is_open)?;
-            Computation::Values { recurrence: unscaled(context, pairs, next.recurrence), steps }
+            Computation::Values { recurrence: next.recurrence, steps }
         }
     };
     Some(Program { computation, ..last })

@@ -56,6 +56,10 @@ impl Block {
             matrix[(i, i)] += covariance.noise_of(graph) + errors[i];
             // The noise's two numbers come last.
             by_parameter.slice_mut(s![-2.., i, i]).assign(&ndarray::aview1(&[0.5, 0.5 * graph.own]));
+            if with_kernel {
+                // The noise grows with the graph's own kernel, and so with the kernel's parameters.
+                by_kernel[(1, i, i)] += 0.5 * covariance.size_noise;
+            }
         }
         let factor = Factor::of(matrix, &errors)?;
         let (weights, inverse) = (factor.solve(self.responses.clone()), factor.inverse());

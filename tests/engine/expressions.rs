@@ -69,7 +69,7 @@ fn a_mistake_is_shown_in_its_place_with_the_fields_that_exist() {
     let graphs = [molecules(1, [4], 2)[0].clone().with_field("element", Field::text(["C", "N", "O", "C"])).unwrap()];
     let message = refusal(with("delta(element, 0.3) * rbf(colour, 2)"), &graphs);
     assert!(
-        message.contains("\"colour\"") && message.contains("label, attributes, degree, core, element"),
+        message.contains("\"colour\"") && message.contains("label, attributes, degree, core, wl1, wl2, wl3, element"),
         "{message}"
     );
     let [text, marks] = [1, 0].map(|from_end| message.lines().rev().nth(from_end).unwrap());

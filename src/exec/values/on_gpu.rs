@@ -5,7 +5,7 @@ use crate::config::Route;
 use crate::exec::queue::{Queue, Task};
 use crate::exec::worker::Acceptance;
 use crate::gpu::Gpu;
-use crate::plan::{ClosedForm, Given, next_program, product_program, values_program};
+use crate::plan::{ClosedForm, Given, next_program, product_program, steps_that_must_not_underflow, values_program};
 use crate::prepare::Precision;
 use crate::routes::Pairs;
 use crate::routes::closed_form::TRUNCATION;
@@ -102,7 +102,7 @@ impl<'a> ValuesWorker<'a> {
                 Given::IN_F32
             }
             None => {
-                results.read_scalars(pairs, krylov);
+                results.read_scalars(pairs, steps_that_must_not_underflow(context, pairs), krylov);
                 Given::by_shaders(context, pairs, program.precision)
             }
         };

@@ -39,7 +39,8 @@ impl Results<'_> {
         to.iter_mut().take(self.distortion.0).for_each(|real| *real *= self.distortion.1);
     }
 
-    pub fn read_scalars(&self, pairs: Pairs<'_>, krylov: &mut KrylovScalars) {
+    /// A pair whose iterate underflows in the first `watched` steps gets NaN from there on.
+    pub fn read_scalars(&self, pairs: Pairs<'_>, watched: usize, krylov: &mut KrylovScalars) {
         let Computation::Values { recurrence, steps } = self.placed.program.computation else { return };
         let scalars = self.placed.variant.scalars();
         krylov.reset(pairs.len(), recurrence, pairs.form());
@@ -55,7 +56,9 @@ impl Results<'_> {
             self.read_row(step * scalars - 1, krylov.record(Scalar::Odd));
             for pair in (0..pairs.len()).take_while(|_| recurrence == Recurrence::ScaledPowers) {
                 let [before, now] = [step - 1, step].map(|step| krylov.get(step, Scalar::Even)[pair]);
-                if before.is_nan() || 0.0 < before && before < UNDERFLOWING[0] && now < UNDERFLOWING[1] {
+                if before.is_nan()
+                    || step <= watched && 0.0 < before && before < UNDERFLOWING[0] && now < UNDERFLOWING[1]
+                {
                     for scalar in [Scalar::Odd, Scalar::Even, Scalar::WithStart] {
                         krylov.record(scalar)[pair] = f64::NAN;
                     }
