@@ -41,7 +41,7 @@ TABLES: dict[str, Callable[[Bench], None]] = {
 def write_into_docs(name: str, text: str) -> None:
     """Replaces what stands between `<!-- name -->` and `<!-- end -->`."""
     marked = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    for page in Path("docs").glob("*.md"):
+    for page in [*Path("docs").glob("*.md"), Path("benches/README.md")]:
         if marked.search(old := page.read_text()):
             page.write_text(marked.sub(lambda _: f"\n{text}\n", old, count=1))
 
@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("SUSAN_DATA"), help="the folder of TU archives")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="with gpu, the batched peer is PyTorch")
     parser.add_argument("--peer-seconds", type=float, default=1.5, help="about how long a peer runs for one row")
-    parser.add_argument("--write", action="store_true", help="also replace the tables in docs/")
+    parser.add_argument("--write", action="store_true", help="also replace the tables in docs/ and benches/README.md")
     options = parser.parse_args()
     if options.data is None or not set(options.tables) <= TABLES.keys():
         parser.error(f"set SUSAN_DATA or --data, and choose tables among {', '.join(TABLES)}")

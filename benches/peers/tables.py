@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks.md, one function each."""
+"""The tables of docs/benchmarks.md and benches/README.md, one function each."""
 
 import functools
 import os
@@ -249,7 +249,7 @@ def bandwidth_plot(bench: Bench) -> None:
         axes.minorticks_off()
     times.legend(frameon=False)
     plot.savefig("docs/bandwidth.svg", metadata={"Date": None, "Creator": None})
-    print("![Time and products per pair against bandwidth](bandwidth.svg)")
+    print("![Time and products per pair against bandwidth](../docs/bandwidth.svg)")
 
 
 def features(bench: Bench) -> None:
