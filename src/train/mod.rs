@@ -24,6 +24,7 @@ mod covariance;
 mod error;
 mod explain;
 mod factor;
+mod landmarks;
 mod likelihood;
 mod predictor;
 mod process;

@@ -7,14 +7,13 @@ use rayon::prelude::*;
 
 use super::covariance::{Covariance, Profile};
 use super::factor::{Factor, PANEL, entries, transposed};
+use super::landmarks::Landmarks;
 use super::responses;
 use super::totals::Totals;
 use crate::{Error, Fitted, Graph, GraphId, Monitor, Refusal, Result};
 
 /// The new graphs whose rows are in memory at a time.
 pub(super) const BATCH: usize = 1024;
-/// Under landmarks, the training graphs whose rows are kept for cross-validation.
-const MOST_VALIDATED: usize = 8192;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Process {
@@ -100,24 +99,26 @@ impl Process {
     }
 
     /// The fully independent training conditional (Snelson and Ghahramani 2006): what the landmarks leave unexplained
-    /// of a graph counts as its noise. `kernel` holds the landmarks, and `order` is all graphs in a random order.
+    /// of a graph counts as its noise. `kernel` holds the landmarks, and `gram` is their matrix.
     pub(super) fn through_landmarks(
-        kernel: Fitted,
+        (kernel, gram): (Fitted, Array2<f64>),
         prior: (Covariance, Totals),
         (graphs, responses): (&[Graph], &Array2<f64>),
-        order: &[usize],
+        Landmarks { order, scored, .. }: &Landmarks,
         monitor: &Monitor,
     ) -> Result<(Self, LeftOut)> {
-        let (size, validated) = (kernel.graph_count(), order.len().min(MOST_VALIDATED));
+        let (size, validated) = (kernel.graph_count(), *scored);
         let bytes = size_of::<f64>() * size * (2 * size + validated + BATCH);
         let _held = kernel.context().runtime.budget.hold(bytes as f64).map_err(|shortage| shortage.of_result())?;
-        let share = |done: usize| (size / 2 + done) as f64 / (size / 2 + order.len()) as f64;
-        let gram = kernel.with_monitor(monitor.part(0.0..share(0))).gram()?.values;
+        let share = |done: usize| done as f64 / order.len() as f64;
         let mut process = Self::factored(kernel, gram, prior, false)?;
         let (mut precision, mut sums) = (Array2::eye(size), Array2::zeros((responses.nrows(), size)));
         let mut kept = Vec::new();
-        for (first, batch) in (0..).step_by(BATCH).zip(order.chunks(BATCH)) {
-            let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(first + batch.len())));
+        let mut end = 0;
+        for batch in order[..validated].chunks(BATCH).chain(order[validated..].chunks(BATCH)) {
+            let first = end;
+            end += batch.len();
+            let kernel = process.kernel.with_monitor(monitor.part(share(first)..share(end)));
             let members: Vec<Graph> = batch.iter().map(|&graph| graphs[graph].clone()).collect();
             let rows = process.rows(&kernel, &members, kernel.cross(&members)?.values)?;
             if let Some(refusal) = rows.refused.first() {

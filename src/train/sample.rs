@@ -19,25 +19,33 @@ const CHEAP_WORK: f64 = 1.2e7;
 /// One run may compare so many pairs of vertices, or this share of those of the final matrix.
 const MOST_WORK: f64 = 5e7;
 const WORK_SHARE: f64 = 0.02;
-const MOST_GRAPHS: usize = 4096;
+pub(super) const MOST_GRAPHS: usize = 4096;
 /// The first steps are long and need no precision. On a sample that is not cheap they take this part of it.
 const FIRST_PART: usize = 4;
 /// Tuning needs fewer digits than predictions do.
 const TOLERANCE: f64 = 1e-5;
 /// The covariance is tuned once more on the final matrix, in so many blocks of at most this size.
-const FINAL_BLOCKS: (usize, usize) = (3, 1024);
+pub(super) const FINAL_BLOCKS: (usize, usize) = (3, 1024);
 
 /// A training set, as tuning sees it.
 pub(super) struct Sampler<'a> {
     graphs: &'a [Graph],
+    /// Those that blocks are made of.
+    candidates: Vec<usize>,
     responses: &'a Array2<f64>,
     totals: &'a Totals,
     fingerprints: Fingerprints,
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(graphs: &'a [Graph], responses: &'a Array2<f64>, totals: &'a Totals) -> Self {
-        Self { graphs, responses, totals, fingerprints: Fingerprints::of(graphs) }
+    pub fn new(graphs: &'a [Graph], candidates: Vec<usize>, responses: &'a Array2<f64>, totals: &'a Totals) -> Self {
+        let fingerprints = Fingerprints::of(&Vec::from_iter(candidates.iter().map(|&graph| graphs[graph].clone())));
+        Self { graphs, candidates, responses, totals, fingerprints }
+    }
+
+    /// The graphs at these places among the candidates.
+    fn graphs_at(&self, places: &[usize]) -> Vec<usize> {
+        places.iter().map(|&place| self.candidates[place]).collect()
     }
 
     /// The pairs of vertices in these blocks' matrices.
@@ -57,9 +65,12 @@ impl<'a> Sampler<'a> {
     pub fn stages(&self, wanted: Option<usize>, kept: usize, rng: &mut Rng) -> Vec<Vec<Vec<usize>>> {
         let most_work = MOST_WORK.max(WORK_SHARE * self.final_work(kept));
         let (mut work, mut count) = wanted.map_or((most_work, MOST_GRAPHS), |count| (f64::INFINITY, count));
-        let mut blocks = self.fingerprints.blocks(LARGE_BLOCK.min(count), rng);
+        let mut cut = |size: usize| {
+            Vec::from_iter(self.fingerprints.blocks(size.min(count), rng).iter().map(|places| self.graphs_at(places)))
+        };
+        let mut blocks = cut(LARGE_BLOCK);
         if self.work(&blocks) > CHEAP_WORK {
-            blocks = self.fingerprints.blocks(SMALL_BLOCK.min(count), rng);
+            blocks = cut(SMALL_BLOCK);
         }
         let cheapest = blocks.chunks(1).map(|block| self.work(block)).fold(f64::INFINITY, f64::min);
         work = work.max(cheapest);
@@ -104,11 +115,11 @@ impl<'a> Sampler<'a> {
         Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// Larger blocks of the whole Gram matrix.
+    /// Larger blocks of the candidates' Gram matrix.
     pub fn cut_from(&self, gram: &Array2<f64>, tolerance: f64, rng: &mut Rng) -> Vec<Block> {
         let block = |members: &Vec<usize>| {
             let part = Array2::from_shape_fn((members.len(), members.len()), |(i, j)| gram[(members[i], members[j])]);
-            self.block(members, part, Array3::zeros((0, 0, 0)), tolerance)
+            self.block(&self.graphs_at(members), part, Array3::zeros((0, 0, 0)), tolerance)
         };
         self.fingerprints.blocks(FINAL_BLOCKS.1, rng).iter().take(FINAL_BLOCKS.0).map(block).collect()
     }

@@ -29,6 +29,10 @@ pub(crate) enum Amount {
     Rings,
     /// Single bonds outside rings that do not end a chain.
     RotatableBonds,
+    /// The nitrogens of aliphatic amines, which take a proton in water.
+    Bases,
+    /// The oxygens that give one up there: those of carboxylic acids, and of the oxoacids of sulfur and phosphorus.
+    Acids,
 }
 
 /// Each with the factor that standardises its root.
@@ -42,6 +46,22 @@ fn numbers(graph: &Graph, owner: Owner, name: &str) -> Option<Array1<f64>> {
     }
     let view = FieldView::of(graph, owner, &name.into(), "").ok().filter(|view| view.width() == 1)?;
     (0..owner.count(graph)).map(|row| view.number(row, 0).filter(|&number| number >= 0.0)).collect()
+}
+
+/// Which atoms are bases and which acids, whether or not they are written with their charge.
+fn ionisable(graph: &Graph) -> Option<[Array1<bool>; 2]> {
+    let (elements, orders) = (numbers(graph, Owner::Vertex, "label")?, numbers(graph, Owner::Edge, "order")?);
+    let bonds = |atom: usize| graph.arcs_of(atom).map(|bond| (graph.targets[bond] as usize, orders[bond]));
+    let [nitrogen, oxygen] = NITROGEN_AND_OXYGEN;
+    let is_saturated = |atom: usize| bonds(atom).all(|(_, order)| order == 1.0);
+    let is_alkyl = |(atom, order): (usize, f64)| order == 1.0 && elements[atom] == CARBON as f64 && is_saturated(atom);
+    let has_oxo = |(atom, order): (usize, f64)| {
+        let is_oxo = |(other, order): (usize, f64)| elements[other] == oxygen && order == 2.0;
+        order == 1.0 && elements[atom] != nitrogen && bonds(atom).any(is_oxo)
+    };
+    let is_base = |atom: usize| elements[atom] == nitrogen && bonds(atom).all(is_alkyl);
+    let is_acid = |atom: usize| elements[atom] == oxygen && bonds(atom).len() == 1 && bonds(atom).all(has_oxo);
+    Some([Array1::from_shape_fn(elements.len(), is_base), Array1::from_shape_fn(elements.len(), is_acid)])
 }
 
 impl Amount {
@@ -69,6 +89,7 @@ impl Amount {
                 }
                 halves
             }
+            Self::Bases | Self::Acids => ionisable(graph)?[usize::from(self == Self::Acids)].mapv(f64::from),
         })
     }
 
@@ -92,6 +113,8 @@ impl Totals {
                 AromaticAtoms,
                 Rings,
                 RotatableBonds,
+                Bases,
+                Acids,
             ]
         } else {
             let labels = commonest_labels(graphs, "label").into_iter().map(Label);
@@ -121,5 +144,26 @@ impl Totals {
         };
         let profile = |(graph, own)| Profile::new(own, totals(graph).unwrap_or([f64::NAN; MOST_TOTALS]));
         graphs.into_iter().zip(own).map(profile).collect()
+    }
+}
+
+#[cfg(all(test, feature = "formats"))]
+mod tests {
+    use super::*;
+    use crate::formats::Molecule;
+
+    #[test]
+    fn bases_and_acids_are_counted_with_or_without_their_charge() {
+        for (smiles, expected) in [
+            ("NCC(=O)O", [1.0, 1.0]),
+            ("[NH3+]CC(=O)[O-]", [1.0, 1.0]),
+            ("CN1CCN(CC1)CCS(=O)(=O)O", [2.0, 1.0]),
+            ("CC(=O)Nc1ccc(O)cc1N", [0.0, 0.0]),
+            ("COC(=O)c1ncccc1[N+](=O)[O-]", [0.0, 0.0]),
+        ] {
+            let graph = Molecule::from_smiles(smiles).unwrap().graph().unwrap();
+            let found = [Amount::Bases, Amount::Acids].map(|amount| amount.by_vertex(&graph).unwrap().sum());
+            assert_eq!(found, expected, "{smiles}");
+        }
     }
 }

@@ -5,11 +5,12 @@ use ndarray::Array1;
 
 use super::calibration::Calibration;
 use super::error::TrainingError;
+use super::landmarks::Landmarks;
 use super::predictor::Predictor;
 use super::process::Process;
 use super::recipe::Recipe;
 use super::responses;
-use super::sample::{Sampler, first_covariance};
+use super::sample::{FINAL_BLOCKS, MOST_GRAPHS, Sampler, first_covariance};
 use super::space::{Fixed, Space};
 use super::totals::Totals;
 use super::tuning::{tune, tune_covariance};
@@ -103,7 +104,13 @@ impl Trainer {
         fixed.check(&spec.parameters())?;
         let spec = spec.with_parameters(&fixed.applied(&spec.parameters()))?;
         let ((responses, scaling), totals) = (responses::standardised(targets), Totals::choose(graphs));
-        let (sampler, mut rng) = (Sampler::new(graphs, &responses, &totals), Rng::with_seed(self.seed));
+        let mut rng = Rng::with_seed(self.seed);
+        let landmarks = (kept < graphs.len()).then(|| Landmarks::draw(targets, kept, &mut rng));
+        // Tuning must see the graphs as sparsely as the landmarks stand, and needs a rare class as much as they do.
+        let candidates =
+            |count: usize| landmarks.as_ref().map_or_else(|| (0..graphs.len()).collect(), |drawn| drawn.first(count));
+        let sampler_of = |count: usize| Sampler::new(graphs, candidates(count), &responses, &totals);
+        let sampler = sampler_of(kept.max(self.sample.unwrap_or(MOST_GRAPHS)));
         let stages = sampler.stages(self.sample, kept, &mut rng);
         let tuning_work = TUNING_COST * sampler.work(&stages[stages.len() - 1]);
         let tuning_share = tuning_work / (1.0 + tuning_work + sampler.final_work(kept));
@@ -126,38 +133,28 @@ impl Trainer {
         // With three digits, the kernel that is shown is the kernel that is used.
         let short = |value: f64| if value == 0.0 { 0.0 } else { round_down(value.abs(), 3).copysign(value) };
         let kernel = builder.clone().spec(&spec.with_parameters(&space.kernel(&at, short))?).build()?;
-        let (mut order, rest) = (Vec::from_iter(0..graphs.len()), monitor.part(tuning_share..1.0));
-        let (members, (process, left_out)) = if kept == graphs.len() {
-            let fitted = kernel.fit(graphs)?;
-            let gram = fitted.with_monitor(rest).gram()?.values;
-            let at = tune_covariance(&space, &sampler.cut_from(&gram, spec.tolerance, &mut rng), at, monitor)?;
-            (order, Process::exact(fitted, gram, (space.covariance(&at), totals), &responses, monitor)?)
-        } else {
-            rng.shuffle(&mut order);
-            let members = choose_landmarks(targets, &order, kept, &mut rng);
-            let fitted =
-                kernel.fit_iter(members.iter().map(|&graph| &graphs[graph])).map_err(|error| error.among(&members))?;
-            let prior = (space.covariance(&at), totals);
-            (members, Process::through_landmarks(fitted, prior, (graphs, &responses), &order, &rest)?)
+        let (members, tuned_on) = (candidates(kept), stages[stages.len() - 1].iter().map(Vec::len).sum());
+        let fitted =
+            kernel.fit_iter(members.iter().map(|&graph| &graphs[graph])).map_err(|error| error.among(&members))?;
+        // The landmarks' own matrix is a triangle, and all graphs are then compared with them.
+        let gram_share = if landmarks.is_some() { kept as f64 / (kept + 2 * graphs.len()) as f64 } else { 1.0 };
+        let gram_end = tuning_share + (1.0 - tuning_share) * gram_share;
+        let gram = fitted.with_monitor(monitor.part(tuning_share..gram_end)).gram()?.values;
+        if kept >= FINAL_BLOCKS.1.min(tuned_on) {
+            at = tune_covariance(&space, &sampler_of(kept).cut_from(&gram, spec.tolerance, &mut rng), at, monitor)?;
+        }
+        let prior = (space.covariance(&at), totals);
+        let (process, left_out) = match &landmarks {
+            None => Process::exact(fitted, gram, prior, &responses, monitor)?,
+            Some(drawn) => {
+                let rest = monitor.part(gram_end..1.0);
+                Process::through_landmarks((fitted, gram), prior, (graphs, &responses), drawn, &rest)?
+            }
         };
         let calibration = Calibration::fit(targets, &scaling, &left_out);
-        let tuned_on = stages[stages.len() - 1].iter().map(Vec::len).sum();
         let validation =
             Validation::of(targets, &left_out.graphs, &calibration.apply(&scaling, &left_out.posterior), tuned_on);
         let (kernel, targets) = (process.kernel.clone(), targets.select(&members).into());
         Ok(Predictor { kernel, process: process.into(), targets, scaling, calibration, validation })
     }
-}
-
-/// At random, with as many from each class as it can give, so that a rare class is not lost.
-fn choose_landmarks(targets: &Targets, order: &[usize], count: usize, rng: &mut Rng) -> Vec<usize> {
-    let mut strata = targets.strata(order.iter().copied());
-    // The graphs that are validated come first in the order, and must be no likelier to be landmarks than any other.
-    strata.iter_mut().for_each(|members| rng.shuffle(members));
-    let mut ranked: Vec<(usize, usize)> =
-        strata.into_iter().flat_map(|members| members.into_iter().enumerate()).collect();
-    ranked.sort_unstable();
-    let mut chosen: Vec<usize> = ranked[..count].iter().map(|&(_, graph)| graph).collect();
-    chosen.sort_unstable();
-    chosen
 }

@@ -47,6 +47,21 @@ fn new_graphs_are_predicted_near_the_noise_and_inside_their_intervals() {
 }
 
 #[test]
+fn the_scores_of_a_rare_class_under_landmarks_are_those_of_new_graphs() {
+    let classes = |(graphs, numbers): (Vec<Graph>, Array1<f64>)| (graphs, numbers.mapv(|number| number > 6.6));
+    let ((graphs, known), (new, truth)) = (classes(trees(7, 1600)), classes(trees(8, 600)));
+    let predictor = Trainer::default().landmarks(150).sample(300).train(&graphs, &Targets::classes(known)).unwrap();
+    let found = predictor.predict(&new).unwrap().probabilities.column(1).to_owned();
+    let of_class =
+        |class: bool| found.iter().zip(&truth).filter(move |(_, is)| **is == class).map(|(chance, _)| chance);
+    let in_order = of_class(true).flat_map(|rare| of_class(false).map(move |common| f64::from(rare > common)));
+    let (tested, validated) =
+        (Array1::from_iter(in_order).mean().unwrap(), predictor.validation().scores[&Metric::RocAuc]);
+    assert!(tested > 0.95 && (validated - tested).abs() < 0.03, "{validated} {tested}");
+    assert_abs_diff_eq!(found.mean().unwrap(), truth.mapv(f64::from).mean().unwrap(), epsilon = 0.02);
+}
+
+#[test]
 fn tuning_beats_the_kernel_that_it_starts_from() {
     let set = trees(2, 150);
     let score = |trainer| train(trainer, &set).validation().scores[&Metric::Rmse];
