@@ -43,7 +43,12 @@ pub(crate) fn exp_of_negatives<const IN_F32: bool>(values: &mut [f64]) {
             true => {
                 TAYLOR[..7].iter().rev().fold(TAYLOR[7] as f32, |sum, &term| sum * rest as f32 + term as f32).into()
             }
-            false => TAYLOR[..13].iter().rev().fold(TAYLOR[13], |sum, &term| sum * rest + term),
+            // Pairs of terms halve the chain of operations that wait for each other.
+            false => {
+                let pair = |terms: &[f64; 2]| terms[0] + terms[1] * rest;
+                let (square, pairs) = (rest * rest, TAYLOR.as_chunks::<2>().0);
+                pairs[..6].iter().rev().fold(pair(&pairs[6]), |sum, terms| sum * square + pair(terms))
+            }
         };
         *value = series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
     }

@@ -1,6 +1,8 @@
 //! The fields of many vertices or edges, laid out so that one can be compared with all in vector instructions.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::slice::ChunksExact;
 use std::sync::Arc;
 
 /// Columns that are read together. Any range may be rounded up to a multiple of this.
@@ -66,6 +68,12 @@ impl FieldColumns {
     #[inline(always)]
     pub(super) fn dimension(&self, at: usize) -> &[f64] {
         &self.values[at * (self.len + PADDING)..][..self.len + PADDING]
+    }
+
+    #[inline(always)]
+    pub(super) fn dimensions(&self, all: &Range<usize>) -> ChunksExact<'_, f64> {
+        let stride = self.len + PADDING;
+        self.values[all.start * stride..all.end * stride].chunks_exact(stride)
     }
 
     #[inline(always)]

@@ -77,6 +77,25 @@ pub(crate) struct Against<'a> {
     pub range: Range<usize>,
 }
 
+/// Runs `$body` on arrays that make up the row `$out`, each with its first column. They are small enough to stay in
+/// registers, and where they can be, large enough for several sums to be under way.
+macro_rules! in_registers {
+    ($out:expr, |$first:ident, $piece:ident| $body:expr) => {{
+        let (wide, rest) = $out.as_chunks_mut::<{ 4 * CHUNK }>();
+        let $first = 4 * CHUNK * wide.len();
+        for ($first, $piece) in (0..).step_by(4 * CHUNK).zip(wide) {
+            $body;
+        }
+        if let Some($piece) = rest.first_chunk_mut::<{ 3 * CHUNK }>() {
+            $body;
+        } else if let Some($piece) = rest.first_chunk_mut::<{ 2 * CHUNK }>() {
+            $body;
+        } else if let Some($piece) = rest.first_chunk_mut::<CHUNK>() {
+            $body;
+        }
+    }};
+}
+
 impl Against<'_> {
     /// The range rounded up to whole chunks, which the columns' padding allows.
     #[inline(always)]
@@ -92,23 +111,62 @@ impl Against<'_> {
 
     #[inline(always)]
     fn inner_products(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        self.sum_over(dimensions, out, |x, y| x * y);
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| x * y));
     }
 
     #[inline(always)]
     fn squared_distances(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        self.sum_over(dimensions, out, |x, y| (x - y) * (x - y));
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, square_of_difference));
     }
 
-    /// Σ term(x, y) over some dimensions.
+    /// Σ term(x, y) over some dimensions, for `N` columns of the range from `first` on.
     #[inline(always)]
-    fn sum_over(&self, dimensions: &Range<usize>, out: &mut [f64], term: impl Fn(f64, f64) -> f64) {
-        out.fill(0.0);
-        for at in dimensions.clone() {
-            let (own, others) = self.dimension(at);
-            zip_into(out, others, |sum, other| sum + term(own, other));
+    fn sums<const N: usize>(
+        &self,
+        dimensions: &Range<usize>,
+        first: usize,
+        term: impl Fn(f64, f64) -> f64,
+    ) -> [f64; N] {
+        let (mut sums, first) = ([0.0; N], self.range.start + first);
+        for (own, others) in self.rows.dimensions(dimensions).zip(self.columns.dimensions(dimensions)) {
+            let (own, others) = (own[self.row], &others[first..first + N]);
+            for lane in 0..N {
+                sums[lane] += term(own, others[lane]);
+            }
         }
+        sums
     }
+
+    /// The product of some `factors`, each a `Delta` or an `Rbf`, for those columns. All Gaussians share one exponential.
+    #[inline(always)]
+    fn product<const N: usize>(&self, factors: &[Node], first: usize) -> [f64; N] {
+        let (mut product, mut exponents, mut has_gaussian) = ([1.0; N], [0.0; N], false);
+        for factor in factors {
+            if let &Node::Delta { at, mismatch } = factor {
+                let (own, others) = self.dimension(at);
+                let others = &others[first..first + N];
+                for lane in 0..N {
+                    product[lane] *= if others[lane].to_bits() == own.to_bits() { 1.0 } else { mismatch };
+                }
+            } else if let Node::Rbf { at, gamma } = factor {
+                let squares = self.sums::<N>(at, first, square_of_difference);
+                for lane in 0..N {
+                    exponents[lane] += gamma * squares[lane];
+                }
+                has_gaussian = true;
+            }
+        }
+        if has_gaussian {
+            exp_of_negatives::<false>(&mut exponents);
+            zip_into(&mut product, &exponents, |a, b| a * b);
+        }
+        product
+    }
+}
+
+#[inline(always)]
+fn square_of_difference(x: f64, y: f64) -> f64 {
+    (x - y) * (x - y)
 }
 
 /// The shorter of the two is a whole number of chunks.
@@ -166,13 +224,27 @@ impl FieldKernel {
         ranges.last().map_or(1.0, |(least, most)| (least / most).min(1.0))
     }
 
+    /// Its factors, if it is a product of soft matches and Gaussians, as a trained kernel is.
+    #[inline(always)]
+    fn plain_factors(&self) -> Option<&[Node]> {
+        let [factors @ .., Node::Product(_)] = &self.nodes[..] else { return None };
+        factors.iter().all(|factor| matches!(factor, Node::Delta { .. } | Node::Rbf { .. })).then_some(factors)
+    }
+
     /// The values.
     pub fn evaluate<'w>(&self, against: &Against<'_>, work: &'w mut Evaluation) -> &'w [f64] {
         vectorized(
             #[inline(always)]
-            || {
-                self.forward::<false>(against, work);
-                self.scale(against, &mut work.values[self.nodes.len() - 1]);
+            || match self.plain_factors() {
+                Some(factors) => {
+                    work.values.resize(self.nodes.len().max(work.values.len()), [0.0; WIDEST]);
+                    let values = &mut work.values[self.nodes.len() - 1][..against.width()];
+                    in_registers!(values, |first, piece| *piece = against.product(factors, first));
+                }
+                None => {
+                    self.forward::<false>(against, work);
+                    self.scale(against, &mut work.values[self.nodes.len() - 1]);
+                }
             },
         );
         &work.values[self.nodes.len() - 1][..against.range.len()]

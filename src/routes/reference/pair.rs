@@ -108,7 +108,10 @@ impl<'a> DefinedPair<'a> {
         mut out: ArrayViewMut2<'_, f64>,
         monitor: &Monitor,
     ) {
+        // Rows of A Z that meet B together, so that a dense B is not read again for each.
+        const ROWS: usize = 8;
         let (mut left, mut theirs) = (Array1::zeros(z.ncols()), Vec::new());
+        let [mut halfway, mut sums] = [(); 2].map(|()| vec![[0.0; ROWS]; z.ncols()]);
         for (ours, partners) in self.terms.matrices[0].iter().zip(&self.terms.partners) {
             theirs.clear();
             for &(other, similar) in partners.iter().filter(|&&(_, similar)| part(similar) != 0.0) {
@@ -118,18 +121,29 @@ impl<'a> DefinedPair<'a> {
                         .map(|entry| MatrixEntry { value: entry.value * part(similar), ..*entry }),
                 );
             }
-            for row in ours.chunk_by(|a, b| a.row == b.row).take_while(|_| !monitor.is_cancelled()) {
-                let mut out = out.row_mut(row[0].row);
-                // With few entries on the right, a whole row of A Z would be wasted.
+            let rows = Vec::from_iter(ours.chunk_by(|a, b| a.row == b.row));
+            for rows in rows.chunks(ROWS).take_while(|_| !monitor.is_cancelled()) {
+                // With few entries on the right, whole rows of A Z would be wasted.
                 if theirs.len() < z.ncols() / 4 {
-                    let left =
-                        |column: usize| row.iter().map(|entry| entry.value * z[(entry.column, column)]).sum::<f64>();
-                    theirs.iter().for_each(|entry| out[entry.row] += entry.value * left(entry.column));
+                    for (row, entry) in rows.iter().flat_map(|row| theirs.iter().map(move |entry| (row, entry))) {
+                        let left: f64 = row.iter().map(|own| own.value * z[(own.column, entry.column)]).sum();
+                        out[(row[0].row, entry.row)] += entry.value * left;
+                    }
                     continue;
                 }
-                left.fill(0.0);
-                row.iter().for_each(|entry| left.scaled_add(entry.value, &z.row(entry.column)));
-                theirs.iter().for_each(|entry| out[entry.row] += entry.value * left[entry.column]);
+                for (place, row) in rows.iter().enumerate() {
+                    left.fill(0.0);
+                    row.iter().for_each(|entry| left.scaled_add(entry.value, &z.row(entry.column)));
+                    halfway.iter_mut().zip(&left).for_each(|(column, &value)| column[place] = value);
+                }
+                sums.fill([0.0; ROWS]);
+                for entry in &theirs {
+                    let terms = sums[entry.row].iter_mut().zip(halfway[entry.column]);
+                    terms.for_each(|(sum, value)| *sum += entry.value * value);
+                }
+                for (place, row) in rows.iter().enumerate() {
+                    out.row_mut(row[0].row).iter_mut().zip(&sums).for_each(|(out, sums)| *out += sums[place]);
+                }
             }
         }
     }
