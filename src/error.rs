@@ -187,7 +187,6 @@ impl Error {
     }
 
     /// The same refusal, for graphs that were taken from these places among the caller's.
-    #[cfg(feature = "evaluate")]
     pub(crate) fn among(mut self, places: &[usize]) -> Self {
         self.graph_mut().into_iter().for_each(|graph| (graph.index, graph.new) = (places[graph.index], false));
         self

@@ -26,6 +26,12 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// For a graph of a batch that has so many `others` before it.
+    pub(crate) fn after(mut self, others: usize) -> Self {
+        self.error.graph_mut().into_iter().for_each(|graph| graph.index += others);
+        Self { index: self.index + others, ..self }
+    }
+
     pub(crate) fn all_of(set: &GraphSet) -> Vec<Self> {
         set.refused.iter().map(|(&index, error)| Self { index, error: error.clone() }).collect()
     }
@@ -239,13 +245,22 @@ impl Fitted {
     }
 
     /// Must run inside the pool. `new` are any graphs that were compared with the fitted ones.
-    pub(crate) fn report(&self, mut stats: RunStats, new: Option<&GraphSet>) -> Report {
+    pub(crate) fn report(&self, stats: RunStats, new: Option<&GraphSet>) -> Report {
+        self.report_on(stats, new.map(GraphSet::graphs))
+    }
+
+    /// The same for new graphs that are not in one set.
+    pub(crate) fn report_on<'a>(
+        &self,
+        mut stats: RunStats,
+        new: Option<impl Iterator<Item = &'a Graph> + Clone>,
+    ) -> Report {
         let mut data = self.frozen.unused.clone();
-        data.extend(new.into_iter().flat_map(|set| exec::unused_data(self.context(), set.graphs())));
+        data.extend(new.iter().flat_map(|graphs| exec::unused_data(self.context(), graphs.clone())));
         data.sort_unstable();
         data.dedup();
         stats.cautions.extend((!data.is_empty()).then_some(Caution::Unused { data }));
-        stats.cautions.extend(new.into_iter().flat_map(|set| self.other_conventions(set.graphs())));
+        stats.cautions.extend(new.into_iter().flat_map(|graphs| self.other_conventions(graphs)));
         stats.into_report(self.frozen.settings.clone(), &self.runtime)
     }
 }

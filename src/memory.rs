@@ -179,6 +179,15 @@ fn under_ulimit() -> u64 {
         .unwrap_or(u64::MAX)
 }
 
+/// After gigabytes in smaller pieces are freed. glibc would keep their pages, and not use them for one large piece.
+pub(crate) fn give_back_free_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Faulting fresh memory in by small pages can cost more than the arithmetic that fills it.
 pub(crate) fn ask_for_huge_pages<T>(_values: &mut [T]) {
     #[cfg(target_os = "linux")]

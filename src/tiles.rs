@@ -8,7 +8,9 @@ use crate::computed::{Computed, Element, Written};
 use crate::config::Progress;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::exec::low_rank::Factors;
 use crate::exec::{self, Request, RunStats, Selection};
+use crate::features;
 use crate::fitted::{Fitted, Refusal};
 use crate::graph::Graph;
 use crate::message::{OptionName, message};
@@ -92,11 +94,9 @@ impl<'a> Tiles<'a> {
 
     /// The whole result at once.
     pub fn compute(&self) -> Result<Computed<Ix3>> {
-        let context = self.fitted.context();
-        context.runtime.install(|| {
-            let (values, stats) = self.block(context, (self.rows.clone(), self.columns.clone()), None)?;
-            Ok(Computed { values, report: self.fitted.report(stats, self.new.as_ref()), refused: self.refused() })
-        })
+        let (mut values, _held) = self.fitted.context().runtime.budget.zeroed(self.shape())?;
+        let Written { report, refused } = self.compute_into(values.view_mut())?;
+        Ok(Computed { values, report, refused })
     }
 
     /// Writes the whole result into the caller's array, which must have its [`shape`](Self::shape). After an error
@@ -117,7 +117,8 @@ impl<'a> Tiles<'a> {
         let context = self.fitted.context();
         if let Some(values) = T::in_place(&mut values) {
             return context.runtime.install(|| {
-                let stats = self.block_into(context, (self.rows.clone(), self.columns.clone()), None, values)?;
+                let ((factors, mut stats), whole) = (self.factors()?, (self.rows.clone(), self.columns.clone()));
+                stats.merge(self.block_into(context, whole, (None, factors.as_ref()), values)?);
                 Ok(Written { report: self.fitted.report(stats, self.new.as_ref()), refused: self.refused() })
             });
         }
@@ -159,7 +160,8 @@ impl<'a> Tiles<'a> {
         first: usize,
         mut take: impl FnMut(Tile) -> Result<(), E>,
     ) -> Result<Report, E> {
-        let (context, mut stats, mut before) = (self.fitted.context(), RunStats::default(), 0);
+        let (context, mut before) = (self.fitted.context(), 0);
+        let (factors, mut stats) = if first < self.count() { self.factors()? } else { Default::default() };
         let entries = |(rows, columns): &(Range<usize>, Range<usize>)| rows.len() as u64 * columns.len() as u64;
         let total = self.places().map(|place| entries(&place)).sum();
         let mut cache = SideCache::new(self.fitted.set());
@@ -179,14 +181,11 @@ impl<'a> Tiles<'a> {
                 cache = SideCache::new(self.fitted.set());
             }
             let shifted = |span: &Range<usize>, by: usize| span.start + by..span.end + by;
-            let block = || {
-                self.block(
-                    Context { runtime: &runtime, ..context },
-                    (shifted(&rows, self.rows.start), shifted(&columns, self.columns.start)),
-                    Some(&cache),
-                )
-            };
-            let (values, counted) = runtime.install(block)?;
+            let (mut values, held) = runtime.budget.zeroed((self.shape().0, rows.len(), columns.len()))?;
+            let span = (shifted(&rows, self.rows.start), shifted(&columns, self.columns.start));
+            let (context, prepared) = (Context { runtime: &runtime, ..context }, (Some(&cache), factors.as_ref()));
+            let counted = runtime.install(|| self.block_into(context, span, prepared, values.view_mut()))?;
+            drop(held);
             stats.merge(counted);
             take(Tile { index, mirrored: self.is_symmetric() && rows != columns, rows, columns, values })?;
         }
@@ -208,15 +207,10 @@ impl<'a> Tiles<'a> {
         })
     }
 
-    fn block(
-        &self,
-        context: Context<'_>,
-        span: (Range<usize>, Range<usize>),
-        cache: Option<&SideCache>,
-    ) -> Result<(Array3<f64>, RunStats)> {
-        let (mut values, _held) = context.runtime.budget.zeroed((self.shape().0, span.0.len(), span.1.len()))?;
-        let stats = self.block_into(context, span, cache, values.view_mut())?;
-        Ok((values, stats))
+    /// The low-rank factors that all tiles are taken from, where that pays, and what they took.
+    fn factors(&self) -> Result<(Option<Factors>, RunStats)> {
+        let (factors, stats) = self.with_request(|request| features::factors(self.fitted, request))?.unzip();
+        Ok((factors, stats.unwrap_or_default()))
     }
 
     /// The values among the admitted graphs, with NaN for the others. `cache` is for these columns.
@@ -224,14 +218,16 @@ impl<'a> Tiles<'a> {
         &self,
         context: Context<'_>,
         (rows, columns): (Range<usize>, Range<usize>),
-        cache: Option<&SideCache>,
+        (cache, factors): (Option<&SideCache>, Option<&Factors>),
         mut values: ArrayViewMut3<'_, f64>,
     ) -> Result<RunStats> {
         self.select((rows.clone(), columns.clone()), cache, |request| {
             if request.shape() == (rows.len(), columns.len()) {
-                return exec::answer_into(context, request, values);
+                return exec::answer_into(context, request, factors, values);
             }
-            let (found, stats) = exec::answer(context, request)?;
+            let (mut found, _held) =
+                context.runtime.budget.zeroed((self.shape().0, request.shape().0, request.shape().1))?;
+            let stats = exec::answer_into(context, request, factors, found.view_mut())?;
             spread(found.view(), places(request, [rows.start, columns.start]), values.view_mut());
             Ok(stats)
         })

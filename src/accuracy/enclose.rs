@@ -3,10 +3,12 @@
 use std::f64::consts::LN_2;
 use std::sync::Arc;
 
+use crate::config::Matrix;
 use crate::context::Context;
 use crate::hash::mix;
 use crate::memory::Shortage;
-use crate::prepare::{Form, GraphOperator, RadiusBound, UniqueGraph};
+use crate::plan::{Method, worth_f32};
+use crate::prepare::{Form, GraphOperator, Precision, RadiusBound, UniqueGraph};
 use crate::routes::{GraphBlock, Pairs, closed_form};
 use crate::series::{KrylovScalars, Recurrence, Scalar, enclose_radius};
 use crate::solve::PairSolver;
@@ -25,6 +27,8 @@ const LEAST_COMPONENT: f64 = 1e-6;
 const RESOLVED: f64 = 1e-3;
 /// …until the root is this far below the norm of the links, whose products must stay in range when divided by it.
 const SMALLEST_ROOT: f64 = 1e-60;
+/// A radius that was found in f32 is widened by this share, which is some hundred times its rounding.
+const F32_MARGIN: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Enclosure {
@@ -49,6 +53,12 @@ fn runs_alone(context: Context<'_>, graph: &UniqueGraph) -> bool {
         (false, _) => 0,
     };
     context.spec.factors() && graph.len() > least
+}
+
+/// For a self-adjoint graph with links: whether its matrix is similar to a stochastic one, and is all there is to W.
+fn has_root_1(context: Context<'_>, graph: &UniqueGraph) -> bool {
+    let (spec, is_scaled) = (context.spec, matches!(context.spec.matrix, Matrix::Transition | Matrix::Normalized));
+    is_scaled && spec.factors() && spec.shape.is_none() && !graph.operator().signed
 }
 
 /// Those of the iterate that [`enclose`] works on.
@@ -84,10 +94,21 @@ pub(super) fn enclose(
         });
     }
     match (general, until) {
+        (false, Until::Accepted(_)) if has_root_1(context, graph) => {
+            let bound = RadiusBound { root: root.min(1.0 + 1e-13), lower_root: 1.0 - 1e-13, transient: 1.0 };
+            Ok(Enclosure { root: bound.lower_root, bound })
+        }
         (true, &Until::Known { precision, .. }) => by_powers(context, solver, graph, floor, Some(precision), &enough),
         (true, _) => by_powers(context, solver, graph, floor, None, &enough),
         (false, _) => {
-            let found = by_lanczos(context, solver, graph, &enough)?;
+            let is_coarse = !matches!(*until, Until::Known { precision, .. } if precision < F32_MARGIN);
+            if is_coarse && !runs_alone(context, graph) && worth_f32(context, graph) {
+                let found = by_lanczos(context, solver, graph, Precision::Single, &enough)?;
+                if enough(found.root, found.bound.root) && found.root > RESOLVED.sqrt() * root {
+                    return Ok(found);
+                }
+            }
+            let found = by_lanczos(context, solver, graph, Precision::Double, &enough)?;
             // The norm knows nothing of T, which linear features can make tiny or 0 wherever there are edges.
             let is_unresolved =
                 (SMALLEST_ROOT * graph.prepared.norm_bound..RESOLVED.sqrt() * root).contains(&found.bound.root);
@@ -106,26 +127,38 @@ fn by_lanczos(
     context: Context<'_>,
     solver: &mut PairSolver,
     graph: &Arc<UniqueGraph>,
+    precision: Precision,
     enough: &dyn Fn(f64, f64) -> bool,
 ) -> Result<Enclosure, Shortage> {
     let (operator, root, alone) = (graph.operator(), graph.radius.root, runs_alone(context, graph));
+    let pair = (!alone).then(|| GraphBlock::of([graph.clone()]));
+    let pair = pair
+        .as_ref()
+        .map(Pairs::within)
+        .map(|pair| (pair, Method::for_radius(context, pair, precision, Recurrence::Lanczos)));
+    let precision = pair.map_or(Precision::Double, |(_, method)| method.precision);
+    let (unit, margin) = (graph.unit(precision), if precision == Precision::Single { F32_MARGIN } else { 0.0 });
     // The operator is A for a graph alone, unless it is signed: A² and W have the radius's square.
-    let root_of = |scaled: f64| root * if alone && !operator.signed { scaled } else { scaled.sqrt() };
-    let (mut lower, mut upper) = (0.0, 1.0 + 1e-12);
+    let root_of = |scaled: f64| unit * if alone && !operator.signed { scaled } else { scaled.sqrt() };
+    let (mut lower, mut upper) = (0.0, (root / unit).powi(2) * (1.0 + 1e-12 + margin));
     let proceed = &mut |krylov: &KrylovScalars| {
         let steps = krylov.steps();
         // A look reads every step so far, so later looks are spaced out.
         if steps >= 2 && (steps < 32 || steps.is_multiple_of(8)) {
             (lower, upper) = enclose_radius(krylov, lower, upper);
         }
-        let is_at_rounding = upper - lower <= 1e-11 * upper.max(1e-3);
-        !enough(root_of(lower), root_of(upper)) && !is_at_rounding && steps < MAX_STEPS
+        let is_at_rounding = upper - lower <= (1e-11 + margin) * upper.max(1e-3);
+        !enough(root_of(lower * (1.0 - margin)), root_of(upper * (1.0 + margin)))
+            && !is_at_rounding
+            && steps < MAX_STEPS
     };
-    let (krylov, multiply) = (&mut solver.krylov, |x: &[f64], y: &mut [f64]| operator.multiply(x, y, |weight| weight));
-    krylov.reset(1, Recurrence::Lanczos, Form::Symmetric);
-    if alone && !operator.signed {
-        closed_form::run_alone(graph, |_| 1.0, (root, multiply), krylov, proceed);
-    } else if alone {
+    let multiply = |x: &[f64], y: &mut [f64]| operator.multiply(x, y, |weight| weight);
+    solver.krylov.reset(1, Recurrence::Lanczos, Form::Symmetric);
+    if let Some((pair, method)) = pair {
+        solver.run_from_identity(context, pair, method, proceed)?;
+    } else if !operator.signed {
+        closed_form::run_alone(graph, |_| 1.0, (root, multiply), &mut solver.krylov, proceed);
+    } else {
         let (initial, mut halfway) = (|v: usize| mix(v as u64) as i64 as f64 / i64::MAX as f64, vec![0.0; graph.len()]);
         let twice = |x: &[f64], y: &mut [f64]| {
             multiply(x, &mut halfway);
@@ -135,18 +168,11 @@ fn by_lanczos(
             graph,
             |v| (initial(v) + initial(v).signum()) / LEAST_COMPONENT,
             (root * root, twice),
-            krylov,
+            &mut solver.krylov,
             proceed,
         );
-    } else {
-        solver.run_from_identity(
-            context,
-            Pairs::within(&GraphBlock::of([graph.clone()])),
-            Recurrence::Lanczos,
-            proceed,
-        )?;
     }
-    let (lower, upper) = (root_of(lower), root_of(upper * (1.0 + 1e-12)).min(root));
+    let (lower, upper) = (root_of(lower * (1.0 - margin)), root_of(upper * (1.0 + 1e-12 + margin)).min(root));
     Ok(Enclosure { root: lower, bound: RadiusBound { root: upper, lower_root: lower, transient: 1.0 } })
 }
 
@@ -208,12 +234,9 @@ fn by_powers(
             proceed,
         );
     } else {
-        solver.run_from_identity(
-            context,
-            Pairs::within(&GraphBlock::of([graph.clone()])),
-            Recurrence::ScaledPowers,
-            proceed,
-        )?;
+        let block = GraphBlock::of([graph.clone()]);
+        let method = Method::for_radius(context, Pairs::within(&block), Precision::Double, Recurrence::ScaledPowers);
+        solver.run_from_identity(context, Pairs::within(&block), method, proceed)?;
     }
     let root = upper.max(floor);
     let excess = logs[..certified].iter().enumerate().map(|(k, log)| log - k as f64 * root.ln()).fold(0.0, f64::max);

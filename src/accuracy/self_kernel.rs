@@ -1,4 +1,4 @@
-//! Each graph's kernel with itself, in f64: the scale of the accuracy promise, and the normaliser.
+//! Each graph's kernel with itself: the scale of the accuracy promise, and the normaliser.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use crate::config::{Device, Runtime};
 use crate::context::Context;
 use crate::error::{Error, GraphId, Result};
 use crate::limits::MAX_PAIR_VERTICES;
-use crate::plan::{MAX_SINGLE_STEPS, Method, expect_pair_size, rounding};
+use crate::plan::{MAX_SINGLE_STEPS, Method, expect_pair_size, rounding, worth_f32};
 use crate::prepare::{Form, GraphSet, Precision, SelfKernel, UniqueGraph};
 use crate::routes::{GraphBlock, Pairs, closed_form};
 use crate::solve::{PairSolver, Purpose, map_with_solvers, shift_for};
@@ -111,12 +111,8 @@ fn compute(
     for (own, &lambda) in all.iter_mut().zip(&series.lambdas) {
         finish(own);
         // A signed value below half of its first step's bound has lost a digit, and f32 has none to spare.
-        let first_step =
-            2.0 * graph.prepared.ends_norm().log2() + (lambda * context.spec.pair_radius(root, root)).min(1.0).log2();
-        let cancels = graph.operator().signed && own.log2() + 1.0 < first_step;
-        let has_faint_walks =
-            own.walks > 0.0 && own.walks.log2() + 2.0 * own.shift < first_step + FAINTEST_IN_F32.log2();
-        own.needs_f64 |= has_faint_terms || cancels || has_faint_walks && series.min_length <= 1;
+        let cancels = graph.operator().signed && own.log2() + 1.0 < log2_first_step(context, graph, lambda);
+        own.needs_f64 |= has_faint_terms || cancels || own.walks > 0.0 && has_faint_walks(context, graph, own, lambda);
         // Unnormalised vectors are not shifted, and would leave the range with the value.
         let leaves_range = !context.spec.normalize && (own.overflows() || own.shift < 0.0);
         own.terms = own.terms.filter(|_| !leaves_range || graph.len() > MAX_PAIR_VERTICES && !own.overflows());
@@ -136,7 +132,7 @@ fn solve(
         let total = sum.length_0 + sum.walks;
         let shift = shift_for(total.exponent().unwrap_or(0.0));
         let (walks, total) = (sum.walks.shifted(2.0 * shift), total.shifted(2.0 * shift));
-        let error = closed_form::TRUNCATION * context.series.tolerance;
+        let error = context.series.closed_form_error();
         Some(SelfKernel { shift, walks, total, error, terms: Some(sum.terms), ..SelfKernel::default() })
     };
     if let Some(all) =
@@ -146,7 +142,15 @@ fn solve(
     }
     expect_pair_size(graph.len()).map_err(|problem| Error::UnsuitableGraph { graph: id(), problem })?;
     let block = GraphBlock::of([graph.clone()]);
-    by_method(context, solver, &block, Method::choose(context, Pairs::within(&block), true), id)
+    // Only a normaliser must be closer than an entry is.
+    let may_take_f32 = !context.spec.normalize && worth_f32(context, graph) && !has_faint_terms(context, graph);
+    let method = Method::choose(context, Pairs::within(&block), !may_take_f32);
+    let all = by_method(context, solver, &block, method, id)?;
+    let is_faint = |(own, &lambda): (&SelfKernel, &f64)| has_faint_walks(context, graph, own, lambda);
+    match method.precision == Precision::Single && all.iter().zip(&context.series.lambdas).any(is_faint) {
+        true => by_method(context, solver, &block, Method::choose(context, Pairs::within(&block), true), id),
+        false => Ok(all),
+    }
 }
 
 /// The values alone, for a block of one graph.
@@ -170,6 +174,18 @@ pub(super) fn by_method(
         ..SelfKernel::default()
     };
     Ok((0..context.series.lambdas.len()).map(at).collect())
+}
+
+/// Of a bound on the walks of one step.
+fn log2_first_step(context: Context<'_>, graph: &UniqueGraph, lambda: f64) -> f64 {
+    let root = graph.radius.root;
+    2.0 * graph.prepared.ends_norm().log2() + (lambda * context.spec.pair_radius(root, root)).min(1.0).log2()
+}
+
+/// Whether a self-kernel's walks lie so far below that bound that f32 would lose them.
+fn has_faint_walks(context: Context<'_>, graph: &UniqueGraph, own: &SelfKernel, lambda: f64) -> bool {
+    let least = log2_first_step(context, graph, lambda) + FAINTEST_IN_F32.log2();
+    context.series.min_length <= 1 && own.walks.log2() + 2.0 * own.shift < least
 }
 
 fn finish(own: &mut SelfKernel) {

@@ -226,6 +226,8 @@ choice! {
         Words = "words",
         /// A matrix product of each graph's walk counts
         ClosedForm = "closed-form",
+        /// A matrix product of a low-rank factor, whose bounds certify each entry
+        LowRank = "low-rank",
         /// A shader that keeps the pair in workgroup memory
         GpuResident = "gpu-resident",
         /// Shaders that the host steps over storage buffers

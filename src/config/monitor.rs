@@ -68,6 +68,11 @@ impl Monitor {
         })
     }
 
+    /// For work that can be cancelled with the run, but is no part of its progress.
+    pub(crate) fn silent(&self) -> Self {
+        Self { callback: None, ..self.clone() }
+    }
+
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed)
     }

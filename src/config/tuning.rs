@@ -16,6 +16,8 @@ pub struct Tuning {
     pub strip_vertices: usize,
     /// Entries of an iterate above which threads work inside one pair.
     pub threaded_entries: usize,
+    /// Graphs that are prepared at a time while features are fitted on a very large set.
+    pub pool_graphs: usize,
     /// The most invocations in a workgroup of the smaller resident size.
     pub workgroup_size: u32,
     /// The most pairs in a GPU batch.
@@ -45,6 +47,8 @@ impl Default for Tuning {
             strip_vertices: 256,
             // A step then takes milliseconds, beside which sharing it among threads costs nothing.
             threaded_entries: 1 << 22,
+            // Such a pool shows nearly all the landmarks that a million molecules need, and takes 100 MB.
+            pool_graphs: 1 << 14,
             // Strips of 64 vertices hold two or three molecules, and so can be filled well.
             workgroup_size: 256,
             // Their results, a few megabytes, are still in the cache when the host checks them.

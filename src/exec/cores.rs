@@ -30,9 +30,7 @@ pub(super) fn sum(
         let shape = (values.dim().0, rows.len(), if request.listed { 1 } else { columns.len() });
         let (mut part, _held) = context.runtime.budget.zeroed(shape)?;
         let mut counted = level::solve_into(context, request, (level, &chosen), force_f64, part.view_mut())?;
-        for candidate in counted.routes.values_mut().flat_map(|sample| &mut sample.candidates) {
-            (candidate.row, candidate.column) = (rows[candidate.row], columns[candidate.column]);
-        }
+        counted.renumber(rows, columns);
         stats.merge(counted);
         for (lambda, (mut total, part)) in values.outer_iter_mut().zip(part.outer_iter()).enumerate() {
             let column_weights: Vec<f64> =

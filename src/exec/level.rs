@@ -19,16 +19,36 @@ pub(super) fn solve_into(
     force_f64: bool,
     values: ArrayViewMut3<'_, f64>,
 ) -> Result<RunStats> {
+    with_sides(context, request, (level, chosen), |sides| {
+        solve_planned(context, request, &Plan::new(context, sides, force_f64)?, values)
+    })
+}
+
+/// Calls `work` with those rows and columns, sorted and cut.
+pub(super) fn with_sides<T>(
+    context: Context<'_>,
+    request: Request<'_>,
+    (level, chosen): (usize, &[Vec<usize>; 2]),
+    work: impl FnOnce(Sides<'_>) -> T,
+) -> T {
     let (mut own_rows, mut own_columns) = (None, None);
     let columns = side(context, (request.columns, &chosen[1]), level, request.listed, &mut own_columns);
     let rows = match request.is_mirrored() {
         true => columns,
         false => side(context, (request.rows, &chosen[0]), level, request.listed, &mut own_rows),
     };
-    let plan = Plan::new(context, Sides { rows, columns, listed: request.listed }, force_f64)?;
+    work(Sides { rows, columns, listed: request.listed })
+}
+
+fn solve_planned(
+    context: Context<'_>,
+    request: Request<'_>,
+    plan: &Plan<'_>,
+    values: ArrayViewMut3<'_, f64>,
+) -> Result<RunStats> {
     let mut stats = match plan.closed_form.as_ref().filter(|closed| closed.serves_all && !closed.is_for_gpu(context)) {
         Some(closed) => closed_form::solve_into(context, plan.sides, closed, values)?,
-        None => assemble::solve_into(context, &plan, request.sides().map(|side| side.set), values)?,
+        None => assemble::solve_into(context, plan, request.sides().map(|side| side.set), values)?,
     };
     if context.runtime.tuning.count_work {
         plan.closed_form

@@ -8,7 +8,9 @@ mod derive;
 mod entry;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod inner_products;
 mod level;
+pub(crate) mod low_rank;
 pub(crate) mod product;
 mod queue;
 mod request;

@@ -1,7 +1,8 @@
 //! One request: refuse what cannot be given, solve, verify the final entries, and repair.
 
-use ndarray::{Array3, ArrayViewMut3};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 
+use super::low_rank::{self, Factors};
 use super::selection::Request;
 use super::stats::RunStats;
 use super::{cautions, cores};
@@ -14,14 +15,15 @@ use crate::report::Caution;
 pub(crate) fn answer(context: Context<'_>, request: Request<'_>) -> Result<(Array3<f64>, RunStats)> {
     let (height, width) = request.shape();
     let (mut values, _held) = context.runtime.budget.zeroed((context.series.lambdas.len(), height, width))?;
-    let stats = answer_into(context, request, values.view_mut())?;
+    let stats = answer_into(context, request, None, values.view_mut())?;
     Ok((values, stats))
 }
 
-/// The same into an array of that shape, in standard layout.
+/// The same into an array of that shape, in standard layout, and from `factors` if they are given.
 pub(crate) fn answer_into(
     context: Context<'_>,
     request: Request<'_>,
+    factors: Option<&Factors>,
     mut values: ArrayViewMut3<'_, f64>,
 ) -> Result<RunStats> {
     context.runtime.monitor.check()?;
@@ -35,11 +37,15 @@ pub(crate) fn answer_into(
         return Ok(RunStats::default());
     }
 
-    let (mut stats, wrong) = solve_and_verify(context, request, false, values.view_mut())?;
+    let mut stats = match factors {
+        Some(factors) => low_rank::solve_into(context, request, factors, values.view_mut())?,
+        None => cores::sum(context, request, false, values.view_mut())?,
+    };
+    let wrong = verify(context, request, &mut stats, values.view())?;
     if !wrong.is_empty() {
         // One wrong entry discredits all that were made in the same way.
-        let (mut redone, still_wrong) = solve_and_verify(context, request, true, values.view_mut())?;
-        if let Some(&(row, column)) = still_wrong.first() {
+        let mut redone = cores::sum(context, request, true, values.view_mut())?;
+        if let Some(&(row, column)) = verify(context, request, &mut redone, values.view())?.first() {
             let [graph, other] =
                 [(request.rows, row), (request.columns, column)].map(|(side, index)| side.set.id(side.graphs[index]));
             return Err(Error::Verification {
@@ -59,21 +65,20 @@ pub(crate) fn answer_into(
     Ok(stats)
 }
 
-/// Also returns the entries that are wrong.
-fn solve_and_verify(
+/// Returns the entries that are wrong.
+fn verify(
     context: Context<'_>,
     request: Request<'_>,
-    force_f64: bool,
-    mut values: ArrayViewMut3<'_, f64>,
-) -> Result<(RunStats, Vec<(usize, usize)>)> {
-    let mut stats = cores::sum(context, request, force_f64, values.view_mut())?;
+    stats: &mut RunStats,
+    values: ArrayView3<'_, f64>,
+) -> Result<Vec<(usize, usize)>> {
     let sides = request.sides().map(|side| (side.set, side.graphs));
     let entries = Entries { sides, listed: request.listed, mirrored: request.is_mirrored(), values: values.view() };
     let samples = stats.routes.iter().map(|(&(route, _), sample)| (route, sample));
     let verified = accuracy::verify(context, entries, samples, stats.time)?;
     stats.verified = verified.count;
     stats.cautions.extend(verified.unverified.into_iter().map(|route| Caution::Unverified { route }));
-    Ok((stats, verified.wrong))
+    Ok(verified.wrong)
 }
 
 /// A self-kernel that overflows is refused before any pair is solved, if it is among the entries.

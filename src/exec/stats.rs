@@ -37,6 +37,19 @@ impl RunStats {
         cost.work().for_each(|(kind, count)| *self.work.entry(kind).or_default() += count);
     }
 
+    /// Counts `products`, of which one pair took the `most`.
+    pub fn add_steps(&mut self, products: u64, most: usize) {
+        self.products += products;
+        self.most_steps = self.most_steps.max(most);
+    }
+
+    /// For a run on these rows and columns of a larger request.
+    pub(super) fn renumber(&mut self, rows: &[usize], columns: &[usize]) {
+        for candidate in self.routes.values_mut().flat_map(|sample| &mut sample.candidates) {
+            (candidate.row, candidate.column) = (rows[candidate.row], columns[candidate.column]);
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         for (key, theirs) in other.routes {
             let ours = self.routes.entry(key).or_default();
@@ -45,8 +58,7 @@ impl RunStats {
         }
         other.work.into_iter().for_each(|(kind, count)| *self.work.entry(kind).or_default() += count);
         self.time += other.time;
-        self.products += other.products;
-        self.most_steps = self.most_steps.max(other.most_steps);
+        self.add_steps(other.products, other.most_steps);
         self.error_bound = self.error_bound.max(other.error_bound);
         self.redone += other.redone;
         self.too_large += other.too_large;

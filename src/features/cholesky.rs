@@ -66,37 +66,83 @@ impl Factorisation {
     }
 
     /// Adds landmarks until no residual exceeds `goal` or there are `most`. `entries` gives C between some
-    /// graphs and, if they are given, other graphs, or else all.
+    /// graphs and others.
     pub fn grow(
         &mut self,
         goal: f64,
         most: usize,
-        mut entries: impl FnMut(&[usize], Option<&[usize]>) -> Result<Array2<f64>>,
+        mut entries: impl FnMut(&[usize], &[usize]) -> Result<Array2<f64>>,
     ) -> Result<()> {
         while self.landmarks.len() < most {
-            let mut candidates: Vec<usize> =
-                (0..self.residuals.len()).filter(|&graph| self.residuals[graph] > goal).collect();
+            let candidates = self.worst(goal, CANDIDATES);
             if candidates.is_empty() {
                 break;
             }
-            candidates.sort_by(|&a, &b| self.residuals[b].total_cmp(&self.residuals[a]));
-            candidates.truncate(CANDIDATES);
-            let among = entries(&candidates, Some(&candidates))?;
+            let among = entries(&candidates, &candidates)?;
             let floor = goal.max(WEAKEST_PIVOT * self.residuals[candidates[0]]);
             let first = self.landmarks.len();
             self.choose(&candidates, among.view(), floor, BLOCK.min(most - first));
-            let bytes = |columns: usize| (self.residuals.len() * columns * size_of::<f64>()) as u64;
-            let whole = |Shortage { needed, available }| Shortage {
-                needed: needed + u128::from(bytes(first)),
-                available: available + bytes(first),
-            };
-            self.held.push(
-                self.budget
-                    .hold(bytes(self.landmarks.len() - first) as f64)
-                    .map_err(|shortage| whole(shortage).of_result())?,
-            );
-            self.eliminate(first, entries(&self.landmarks[first..], None)?.view());
+            self.hold_columns(first)?;
+            let all = Vec::from_iter(0..self.residuals.len());
+            self.eliminate((0, first), entries(&self.landmarks[first..], &all)?.view());
         }
+        Ok(())
+    }
+
+    /// The same for more graphs than can be prepared at once. Landmarks are chosen within a `pool` of graphs, and only then
+    /// compared with all others, so a few rounds are enough. `entries_among` prepares some graphs, and gives C by their places.
+    pub fn grow_by_pools<E: FnMut(&[usize], &[usize]) -> Result<Array2<f64>>>(
+        &mut self,
+        (goal, most): (f64, usize),
+        pool: usize,
+        entries_among: impl Fn(&[usize]) -> Result<E>,
+    ) -> Result<()> {
+        while self.landmarks.len() < most {
+            let (graphs, first) = (self.worst(goal, pool), self.landmarks.len());
+            if graphs.is_empty() {
+                break;
+            }
+            let mut part = Self {
+                landmarks: self.landmarks.clone(),
+                factor: self.factor.clone(),
+                chunks: graphs.chunks(CHUNK).map(|graphs| self.rows_of(graphs)).collect(),
+                residuals: graphs.iter().map(|&graph| self.residuals[graph]).collect(),
+                budget: self.budget.clone(),
+                held: Vec::new(),
+            };
+            part.grow(goal, most, entries_among(&graphs)?)?;
+            let (landmarks, factor, _) = part.into_parts();
+            self.landmarks.extend(landmarks[first..].iter().map(|&place| graphs[place]));
+            self.factor = factor;
+            self.hold_columns(first)?;
+            let (count, step) = (self.landmarks.len() - first, pool.next_multiple_of(CHUNK));
+            for top in (0..self.residuals.len()).step_by(step) {
+                let others = top..self.residuals.len().min(top + step);
+                let both = Vec::from_iter(self.landmarks[first..].iter().copied().chain(others));
+                let places = Vec::from_iter(0..both.len());
+                self.eliminate((top, first), entries_among(&both)?(&places[..count], &places[count..])?.view());
+            }
+        }
+        Ok(())
+    }
+
+    /// Up to `count` of the graphs whose residuals exceed `goal`, the largest first. Equal ones come from all over the set.
+    fn worst(&self, goal: f64, count: usize) -> Vec<usize> {
+        let mut graphs = Vec::from_iter((0..self.residuals.len()).filter(|&graph| self.residuals[graph] > goal));
+        let step = if self.landmarks.is_empty() { graphs.len().div_ceil(count).max(1) } else { 1 };
+        graphs.sort_by(|&a, &b| self.residuals[b].total_cmp(&self.residuals[a]));
+        graphs.into_iter().step_by(step).take(count).collect()
+    }
+
+    /// Takes the columns from `first` on out of the budget.
+    fn hold_columns(&mut self, first: usize) -> Result<()> {
+        let bytes = |columns: usize| (self.residuals.len() * columns * size_of::<f64>()) as u64;
+        let whole = |Shortage { needed, available }| Shortage {
+            needed: needed + u128::from(bytes(first)),
+            available: available + bytes(first),
+        };
+        let held = self.budget.hold(bytes(self.landmarks.len() - first) as f64);
+        self.held.push(held.map_err(|shortage| whole(shortage).of_result())?);
         Ok(())
     }
 
@@ -138,10 +184,11 @@ impl Factorisation {
         });
     }
 
-    /// Appends the columns of the landmarks from `first` on, given their entries against all graphs.
-    fn eliminate(&mut self, first: usize, entries: ArrayView2<'_, f64>) {
+    /// Appends the columns of the landmarks from `first` on, given their entries against the graphs from `top` on.
+    fn eliminate(&mut self, (top, first): (usize, usize), entries: ArrayView2<'_, f64>) {
         let (rank, factor) = (self.landmarks.len(), &self.factor);
-        let chunks = self.chunks.par_iter_mut().zip(self.residuals.par_chunks_mut(CHUNK));
+        let residuals = self.residuals[top..top + entries.ncols()].par_chunks_mut(CHUNK);
+        let chunks = self.chunks[top / CHUNK..].par_iter_mut().zip(residuals);
         chunks.enumerate().for_each(|(chunk, (rows, residuals))| {
             rows.resize_with(residuals.len(), rank, |row, column| entries[(column - first, chunk * CHUNK + row)]);
             let (old, mut new) = rows.as_mut().split_at_col_mut(first);

@@ -3,31 +3,42 @@
 //! The walk part is normalised and factored; the length-0 term is a product of sizes and is carried exactly.
 
 mod cholesky;
+mod for_matrix;
+mod size;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use faer::Mat;
-use ndarray::{Array1, Array2, ArrayViewMut1, Axis, s};
+use ndarray::{Array1, Array2, ArrayView3, ArrayViewMut1, Axis};
 use rayon::prelude::*;
 
 use self::cholesky::{CHUNK, Factorisation};
+pub(crate) use self::for_matrix::factors;
+use self::size::Size;
 use crate::accuracy::self_kernel;
 use crate::config::{KernelSpec, Monitor, Options};
-use crate::error::{Error, Result};
+use crate::error::{Error, GraphId, Result};
 use crate::exec::{self, Request, RunStats, Selection};
 use crate::fitted::{Fitted, Refusal};
 use crate::graph::Graph;
 use crate::kernel::Kernel;
 use crate::limits::{MIN_FEATURE_ERROR, MIN_TOLERANCE};
-use crate::memory::Shortage;
+use crate::memory::{Shortage, give_back_free_pages};
 use crate::message::OptionName;
-use crate::prepare::{GraphSet, SelfKernel};
 use crate::report::{Report, Settings};
 
 /// The share of the error that is left to the columns' own.
 const NOISE_SHARE: f64 = 0.1;
 /// The columns' tolerance as a share of the error. It is enough while no interpolation weights sum past 70.
 const COLUMN_TOLERANCE: f64 = 1e-5;
+/// A set of more than so many pools does not stay prepared. That would take several times the memory of its graphs.
+const POOLS_KEPT: usize = 16;
+/// Chunks of the factor that are copied to the result before their memory goes back to the system.
+const CHUNKS_AT_A_TIME: usize = 32;
+
+/// A graph's place, where its features and its bound go, and its size.
+type Output<'a> = (usize, (ArrayViewMut1<'a, f64>, &'a mut f64), Size);
 
 /// Maps graphs to vectors. See [`Kernel::fit_features`].
 #[derive(Clone, Debug)]
@@ -139,21 +150,39 @@ impl Kernel {
         max_rank: Option<usize>,
     ) -> Result<(FeatureMap, Features)> {
         let fitted = self.with_options(options.factored_part()).fit(graphs)?;
-        let (context, set, mut stats) = (fitted.context(), fitted.set(), RunStats::default());
-        let admitted = set.admitted(0..set.len());
-        self_kernel::require(context, set, &admitted)?;
-        let mut factorisation = Factorisation::new(
-            admitted.iter().map(|&graph| f64::from(log_total(set, graph).is_finite())).collect(),
-            &context.runtime.budget,
-        );
-        factorisation.grow((1.0 - NOISE_SHARE) * error, max_rank.unwrap_or(usize::MAX), |rows, columns| {
-            let graphs = |places: &[usize]| places.iter().map(|&place| admitted[place]).collect::<Vec<_>>();
-            let (rows, columns) = (graphs(rows), columns.map_or_else(|| admitted.clone(), graphs));
-            let request = Request { rows: fitted.select(&rows), columns: fitted.select(&columns), listed: false };
-            let (values, counted) = exec::answer(context, request)?;
-            stats.merge(counted);
-            Ok(values.index_axis_move(Axis(0), 0))
-        })?;
+        let (admitted, options) = (fitted.set().admitted(0..graphs.len()), options.frozen(fitted.spec()));
+        self_kernel::require(fitted.context(), fitted.set(), &admitted)?;
+        let (sizes, refused, settings) = (Size::all_of(fitted.set()), fitted.refused(), fitted.settings().clone());
+        let stats = RefCell::new(RunStats::default());
+        stats.borrow_mut().cautions = fitted.report(RunStats::default(), None).cautions;
+        let diagonal = sizes.iter().flatten().map(|size| f64::from(size.has_walks())).collect();
+        let mut factorisation = Factorisation::new(diagonal, &self.runtime.budget);
+
+        let entries_of = |fitted: Fitted, all: Vec<usize>| {
+            let stats = &stats;
+            move |rows: &[usize], columns: &[usize]| {
+                let [rows, columns] =
+                    [rows, columns].map(|places| Vec::from_iter(places.iter().map(|&place| all[place])));
+                let request = Request { rows: fitted.select(&rows), columns: fitted.select(&columns), listed: false };
+                let (values, counted) = exec::answer(fitted.context(), request)?;
+                stats.borrow_mut().merge(counted);
+                Ok(values.index_axis_move(Axis(0), 0))
+            }
+        };
+        let (frozen, pool) = (self.with_options(options.factored_part()), self.runtime.tuning.pool_graphs);
+        let (goal, most) = ((1.0 - NOISE_SHARE) * error, max_rank.unwrap_or(usize::MAX));
+        if admitted.len() <= POOLS_KEPT * pool {
+            factorisation.grow(goal, most, entries_of(fitted, admitted.clone()))?;
+        } else {
+            drop(fitted);
+            give_back_free_pages();
+            factorisation.grow_by_pools((goal, most), pool, |places| {
+                let members = Vec::from_iter(places.iter().map(|&place| admitted[place]));
+                let fitted = frozen.fit_iter(members.iter().map(|&graph| &graphs[graph]));
+                let fitted = fitted.map_err(|error| error.among(&members))?;
+                Ok(entries_of(fitted, Vec::from_iter(0..places.len())))
+            })?;
+        }
 
         // Where no graph has a walk, one is kept all the same: new graphs are checked against the landmarks' data.
         let example = admitted.iter().position(|&graph| graphs[graph].vertex_count() > 0);
@@ -164,26 +193,19 @@ impl Kernel {
 
         let (landmarks, factor, chunks) = factorisation.into_parts();
         let indices: Vec<usize> = landmarks.into_iter().map(|place| admitted[place]).collect();
-        let options = options.frozen(fitted.spec());
-        let landmarks: Vec<Graph> = indices.iter().map(|&index| graphs[index].clone()).collect();
-        let levels = admitted.iter().map(|&graph| set.parts_of(graph).len()).max().unwrap_or(1);
+        let levels = sizes.iter().flatten().map(Size::levels).max().unwrap_or(1);
         let map = FeatureMap {
-            landmarks: self.with_options(options.factored_part()).fit(&landmarks)?,
+            landmarks: frozen.fit_iter(indices.iter().map(|&index| &graphs[index]))?,
             exact: if options.has_exact_term() { levels } else { 0 },
             options,
             error,
             indices,
             factor: Arc::new(factor),
         };
-        let features = map.finish(set, chunks, fitted.report(stats, None))?;
+        let report = stats.into_inner().into_report(settings, &self.runtime);
+        let features = map.finish((graphs, false), sizes, chunks, (refused, report))?;
         Ok((map, features))
     }
-}
-
-/// The logarithm of a graph's value with itself under the factored kernel.
-fn log_total(set: &GraphSet, graph: usize) -> f64 {
-    let (total, shift) = SelfKernel::sum(set.cores_of(graph).map(|core| core.self_kernels()[0]));
-    total.ln() + 2.0 * shift * std::f64::consts::LN_2
 }
 
 impl FeatureMap {
@@ -215,84 +237,71 @@ impl FeatureMap {
 
     /// The features of new graphs, from their entries against the landmarks alone. Each has its own bound.
     pub fn transform(&self, graphs: &[Graph]) -> Result<Features> {
-        let (set, context) = (&self.landmarks.prepare_new(graphs, 0..graphs.len())?, self.landmarks.context());
+        let (context, landmarks) = (self.landmarks.context(), Vec::from_iter(0..self.rank()));
         context.runtime.install(|| {
-            let (admitted, mut stats, mut chunks) = (set.admitted(0..set.len()), RunStats::default(), Vec::new());
-            let landmarks: Vec<usize> = (0..self.rank()).collect();
-            let bytes = (admitted.len() * self.rank() * size_of::<f64>()) as f64;
+            let (mut sizes, mut refused, mut chunks, mut stats) = <(Vec<_>, Vec<_>, Vec<_>, RunStats)>::default();
+            let bytes = (graphs.len() * self.rank() * size_of::<f64>()) as f64;
             let held = context.runtime.budget.hold(bytes).map_err(Shortage::of_result)?;
-            for graphs in admitted.chunks(2 * CHUNK) {
-                let columns = self.landmarks.select(&landmarks);
-                let (entries, counted) =
-                    exec::answer(context, Request { rows: Selection::new(set, graphs, None), columns, listed: false })?;
-                let blocks: Vec<_> = (0..graphs.len())
-                    .step_by(CHUNK)
-                    .map(|row| entries.slice(s![0, row..graphs.len().min(row + CHUNK), ..]))
-                    .collect();
-                chunks.par_extend(
-                    blocks.into_par_iter().map(|block| cholesky::project(Mat::as_ref(&self.factor), block)),
-                );
+            for graphs in graphs.chunks(2 * CHUNK) {
+                let set = &self.landmarks.prepare_new(graphs, 0..graphs.len())?;
+                let (admitted, columns) = (set.admitted(0..set.len()), self.landmarks.select(&landmarks));
+                let request = Request { rows: Selection::new(set, &admitted, None), columns, listed: false };
+                let (entries, counted) = exec::answer(context, request)?;
+                let blocks = Vec::from_iter(entries.axis_chunks_iter(Axis(1), CHUNK));
+                let project = |block: ArrayView3<'_, f64>| {
+                    cholesky::project(Mat::as_ref(&self.factor), block.index_axis(Axis(0), 0))
+                };
+                chunks.par_extend(blocks.into_par_iter().map(project));
+                refused.extend(Refusal::all_of(set).into_iter().map(|refusal| refusal.after(sizes.len())));
+                sizes.extend(Size::all_of(set));
                 stats.merge(counted);
             }
             // Each chunk is freed as the result grows.
             drop(held);
-            self.finish(set, chunks, self.landmarks.report(stats, Some(set)))
+            self.finish((graphs, true), sizes, chunks, (refused, self.landmarks.report_on(stats, Some(graphs.iter()))))
         })
     }
 
-    /// Scales the factor's rows to features. Each chunk is freed as soon as it is copied.
-    fn finish(&self, set: &GraphSet, chunks: Vec<Mat<f64>>, mut report: Report) -> Result<Features> {
+    /// Scales the factor's rows to features, for graphs that may be `new`. Each chunk is freed as soon as it is copied.
+    fn finish(
+        &self,
+        (graphs, new): (&[Graph], bool),
+        sizes: Vec<Option<Size>>,
+        chunks: Vec<Mat<f64>>,
+        (refused, mut report): (Vec<Refusal>, Report),
+    ) -> Result<Features> {
         // An entry of a column and the two values that normalise it, which also scale the features.
         let noise = 1.5 * self.options.tolerance();
-        let (values, _held) = self.landmarks.context().runtime.budget.zeroed((1, set.len(), self.width()))?;
+        let (values, _held) = self.landmarks.context().runtime.budget.zeroed((1, graphs.len(), self.width()))?;
         let mut values = values.index_axis_move(Axis(0), 0);
-        let mut bounds = Array1::from_elem(set.len(), f64::NAN);
-        set.refused.keys().for_each(|&graph| values.row_mut(graph).fill(f64::NAN));
-        let mut outputs: Vec<_> = values
-            .outer_iter_mut()
-            .zip(&mut bounds)
-            .enumerate()
-            .filter(|(graph, _)| !set.refused.contains_key(graph))
-            .collect();
-        outputs.par_chunks_mut(CHUNK).zip(chunks).try_for_each(|(outputs, rows)| {
+        let mut bounds = Array1::from_elem(graphs.len(), f64::NAN);
+        refused.iter().for_each(|refusal| values.row_mut(refusal.index).fill(f64::NAN));
+        let outputs = values.outer_iter_mut().zip(&mut bounds).zip(sizes).enumerate();
+        let mut outputs = outputs.filter_map(|(index, (output, size))| Some((index, output, size?)));
+        let mut chunks = chunks.into_iter().map(|rows| (Vec::from_iter(outputs.by_ref().take(rows.nrows())), rows));
+        let copy = |(outputs, rows): (Vec<Output<'_>>, Mat<f64>)| {
             let certified = cholesky::bounds(Mat::as_ref(&self.factor), rows.as_ref(), noise);
-            for (((graph, (features, bound)), row), certified) in outputs.iter_mut().zip(rows.row_iter()).zip(certified)
+            for (((index, (mut features, bound), size), row), certified) in
+                outputs.into_iter().zip(rows.row_iter()).zip(certified)
             {
                 features.iter_mut().skip(self.exact).zip(row.iter()).for_each(|(feature, entry)| *feature = *entry);
-                **bound = self.scale(set, *graph, features.view_mut(), certified)?;
+                *bound = size.scale(&self.options, self.exact, features, certified).ok_or_else(|| Error::Overflow {
+                    lambda: self.landmarks.settings().lambdas[0],
+                    graph: GraphId { index, name: graphs[index].name.clone(), new },
+                })?;
             }
             Ok(())
-        })?;
+        };
+        while chunks.len() > 0 {
+            Vec::from_iter(chunks.by_ref().take(CHUNKS_AT_A_TIME)).into_par_iter().try_for_each(copy)?;
+            if chunks.len() > 0 {
+                give_back_free_pages();
+            }
+        }
         report.settings = Settings { normalize: self.options.normalize, ..report.settings };
         // A few columns say nothing about whether the whole matrix is degenerate.
         report.cautions.retain(|caution| !caution.is_degeneracy());
-        let flagged = (0..set.len()).filter(|&graph| bounds[graph] > self.error).collect();
-        Ok(Features { values, bounds, flagged, refused: Refusal::all_of(set), report })
-    }
-
-    /// Fills in one graph's exact features and scales the others. Returns its bound.
-    fn scale(&self, set: &GraphSet, graph: usize, mut features: ArrayViewMut1<'_, f64>, certified: f64) -> Result<f64> {
-        let weight =
-            if self.exact > 0 { self.options.coefficients.as_ref().map_or(1.0, |all| all[0].sqrt()) } else { 0.0 };
-        let size = |part: usize| weight * set.unique_of(part).operator().scale * set.unique_of(part).prepared.ends;
-        let sizes: Vec<f64> = set.parts_of(graph).map(size).collect();
-        let squares = |sizes: &[f64]| sizes.iter().map(|size| size * size).sum::<f64>();
-        let (log_walks, log_sizes) = (log_total(set, graph), squares(&sizes).ln());
-        let log_norm = match log_walks.max(log_sizes) {
-            larger if self.options.normalize && larger.is_finite() => {
-                larger + (log_walks.min(log_sizes) - larger).exp().ln_1p()
-            }
-            _ => 0.0,
-        };
-        if !(log_walks - log_norm).exp().is_finite() {
-            return Err(Error::Overflow { lambda: self.landmarks.settings().lambdas[0], graph: set.id(graph) });
-        }
-        features *= ((log_walks - log_norm) / 2.0).exp();
-        let shrink = (-log_norm / 2.0).exp();
-        features.iter_mut().take(self.exact).zip(&sizes).for_each(|(feature, size)| *feature = size * shrink);
-        // Cores deeper than any that was fitted have no feature for their sizes.
-        let uncarried = squares(sizes.get(self.exact..).unwrap_or_default());
-        Ok(if log_walks.is_finite() { certified } else { 0.0 }
-            + if uncarried > 0.0 { (uncarried.ln() - log_walks).exp() } else { 0.0 })
+        let flagged = (0..graphs.len()).filter(|&graph| bounds[graph] > self.error).collect();
+        Ok(Features { values, bounds, flagged, refused, report })
     }
 }

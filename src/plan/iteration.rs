@@ -4,7 +4,7 @@ use crate::config::{Series, Solver};
 use crate::context::Context;
 use crate::prepare::{FeatureKernel, Form, Precision};
 use crate::routes::{GraphBlock, Pairs, SHORT_ROW};
-use crate::series::{Recurrence, SeriesSpec};
+use crate::series::{RADAU_LIMIT, Recurrence, SeriesSpec};
 
 /// The most steps that f32 takes. Its moments stay far from overflow and underflow for this long.
 pub(crate) const MAX_SINGLE_STEPS: usize = 32;
@@ -16,9 +16,8 @@ pub(super) const MAX_SINGLE_GROWTH: f64 = 12.0;
 pub(super) const ROUNDING_SHARE: f64 = 0.6;
 /// Past this λρ, moments no longer determine CG's coefficients well, and Lanczos's recurrence takes over.
 const MOMENTS_LIMIT: f64 = 0.65;
-/// Past these λρ it also takes far fewer steps than the plain series: for p ≠ q, and for the exponential.
+/// Past this λρ it also takes far fewer steps than the plain series for p ≠ q.
 const UNEQUAL_ENDS_LIMIT: f64 = 0.3;
-const TAYLOR_LIMIT: f64 = 24.0;
 
 /// λ times the largest spectral radius that any of the pairs can have.
 pub(super) fn lambda_rho(context: Context<'_>, pairs: Pairs<'_>) -> f64 {
@@ -103,7 +102,7 @@ impl Iteration {
             && s > match form {
                 Form::UnequalEnds => UNEQUAL_ENDS_LIMIT,
                 _ if geometric => MOMENTS_LIMIT,
-                _ => TAYLOR_LIMIT,
+                _ => RADAU_LIMIT,
             };
 
         let stays_in_range =

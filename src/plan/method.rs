@@ -3,7 +3,7 @@
 use super::iteration::{Iteration, lanczos_applies, powers_in_f64};
 use crate::config::{Device, Route, Solver};
 use crate::context::Context;
-use crate::prepare::{Form, Precision};
+use crate::prepare::{Form, Precision, UniqueGraph};
 use crate::routes::{Cost, Pairs, cartesian, dense, packed, reference, sparse};
 use crate::series::Recurrence;
 
@@ -32,6 +32,14 @@ pub(super) fn prescribed_route(context: Context<'_>) -> Option<Route> {
     }
 }
 
+/// Whether a graph with itself is so large that its radius and its self-kernel are tried in f32 first.
+pub(crate) fn worth_f32(context: Context<'_>, graph: &UniqueGraph) -> bool {
+    // The identity is divided by the mass, and its square must stay in range.
+    const LEAST_MASS: f64 = 1e-9;
+    let (operator, is_large) = (graph.operator(), graph.len().pow(2) > context.runtime.tuning.threaded_entries);
+    is_large && !operator.signed && operator.mass.iter().all(|&mass| mass > LEAST_MASS)
+}
+
 /// Whether the sparse route beats the packed one: by fitting in memory, or else by time.
 fn sparse_wins(context: Context<'_>, sparse: Cost, packed: Cost, has_room: impl Fn(f64) -> bool) -> bool {
     match (context.runtime.tuning.route, has_room(sparse.scratch), has_room(packed.scratch)) {
@@ -54,7 +62,10 @@ impl Method {
                 Self { recurrence: surest(context, pairs), ..prescribed(Route::Cartesian, cartesian::scratch(pairs)) }
             }
             Some(_) => Self::reference(context, pairs),
-            None => Self::packed_or_sparse(context, pairs, steps, fits_f32 && !force_f64, in_f64),
+            None => {
+                let in_f32 = (fits_f32 && !force_f64).then_some((Precision::Single, Recurrence::Powers));
+                Self::packed_or_sparse(context, pairs, steps, in_f32.unwrap_or((Precision::Double, in_f64)), in_f64)
+            }
         }
     }
 
@@ -71,8 +82,8 @@ impl Method {
     }
 
     /// For a pair (G, G) that starts at the identity.
-    pub fn for_radius(context: Context<'_>, pair: Pairs<'_>, recurrence: Recurrence) -> Self {
-        Self::packed_or_sparse(context, pair, RADIUS_STEPS, false, recurrence)
+    pub fn for_radius(context: Context<'_>, pair: Pairs<'_>, precision: Precision, recurrence: Recurrence) -> Self {
+        Self::packed_or_sparse(context, pair, RADIUS_STEPS, (precision, recurrence), recurrence)
     }
 
     /// Powers in f32, which is all that words have, if the pairs can take those.
@@ -87,15 +98,14 @@ impl Method {
         })
     }
 
+    /// The packed route has the first precision and recurrence, and the sparse one always takes f64.
     fn packed_or_sparse(
         context: Context<'_>,
         pairs: Pairs<'_>,
         steps: usize,
-        in_f32: bool,
+        (precision, recurrence): (Precision, Recurrence),
         in_f64: Recurrence,
     ) -> Self {
-        let (precision, recurrence) =
-            if in_f32 { (Precision::Single, Recurrence::Powers) } else { (Precision::Double, in_f64) };
         let packed = packed::estimate(context.similarity(), pairs, steps, (precision, recurrence));
         let has_room = |bytes| context.runtime.budget.has_room_for(bytes);
         match sparse::estimate(context.similarity(), pairs, steps)
@@ -117,9 +127,13 @@ impl Method {
             (Precision::Single, _) => Some(Self::choose(context, pairs, true)),
             (_, Route::Dense) => None,
             _ if is_lanczos && form == Form::UnequalEnds => Some(Self { recurrence: Recurrence::ScaledPowers, ..self }),
-            (_, Route::Packed | Route::Sparse) if can_orthogonalise => {
-                Some(Self::packed_or_sparse(context, pairs, self.steps, false, Recurrence::Lanczos))
-            }
+            (_, Route::Packed | Route::Sparse) if can_orthogonalise => Some(Self::packed_or_sparse(
+                context,
+                pairs,
+                self.steps,
+                (Precision::Double, Recurrence::Lanczos),
+                Recurrence::Lanczos,
+            )),
             _ => None,
         }
     }

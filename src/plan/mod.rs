@@ -6,6 +6,7 @@ mod devices;
 mod iteration;
 #[cfg(feature = "gpu")]
 mod learnt_steps;
+mod low_rank;
 mod method;
 #[cfg(feature = "gpu")]
 mod program;
@@ -19,7 +20,8 @@ pub(crate) use devices::GpuUse;
 #[cfg(feature = "gpu")]
 pub(crate) use devices::postpone_gpu_trial;
 pub(crate) use iteration::{Given, MAX_SINGLE_STEPS, lanczos_applies, rounding};
-pub(crate) use method::Method;
+pub(crate) use low_rank::LowRankPlan;
+pub(crate) use method::{Method, worth_f32};
 #[cfg(feature = "gpu")]
 pub(crate) use program::{
     next_program, product_program, slopes_program, steps_that_must_not_underflow, values_program,

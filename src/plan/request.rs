@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use ndarray::{Array2, s};
 
+use super::iteration::MAX_SINGLE_STEPS;
 use super::method::{Method, for_many, prescribed_route};
 use super::side::Side;
 use super::words::WordTables;
@@ -11,6 +12,8 @@ use crate::config::Route;
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::Held;
+use crate::prepare::{Form, Precision};
+use crate::routes::closed_form::Basis;
 use crate::routes::{Cost, Pairs, closed_form};
 
 /// Two sides, and which of their pairs are wanted.
@@ -43,11 +46,12 @@ impl<'a> Sides<'a> {
         }
     }
 
-    /// Estimated nanoseconds of one core, on the packed or the sparse route.
-    fn time_by_pairs(&self, context: Context<'_>) -> f64 {
+    /// Estimated nanoseconds of one core, on the packed or the sparse route, and the precision there.
+    pub(super) fn time_by_pairs(&self, context: Context<'_>) -> (f64, Precision) {
         let all = Pairs { rows: &self.rows.graphs.all, columns: &self.columns.graphs.all };
-        let (.., cost) = for_many(context, all, Pairs { rows: &self.rows.typical, columns: &self.columns.typical });
-        cost.time() * self.count() as f64 / all.len().max(1) as f64
+        let (_, precision, cost) =
+            for_many(context, all, Pairs { rows: &self.rows.typical, columns: &self.columns.typical });
+        (cost.time() * self.count() as f64 / all.len().max(1) as f64, precision)
     }
 }
 
@@ -67,24 +71,36 @@ impl<'a> ClosedForm<'a> {
         if [rows, columns].iter().any(|side| side.terms.contains(&0)) {
             return Ok(None);
         }
-        let terms: Vec<usize> = rows.terms.iter().zip(&columns.terms).map(|(a, b)| *a.max(b)).collect();
-        // A fitted set keeps its vectors, which serve unless a new graph needs more terms.
-        let kept = columns.vectors.get().filter(|_| columns.terms == terms);
+        let bases_for = |sides: &[&Side]| {
+            let graphs = Vec::from_iter(sides.iter().map(|side| &side.graphs));
+            let powers = |index: usize| sides.iter().map(|side| side.terms[index]).max().unwrap_or(0);
+            let basis = |(index, &lambda): (usize, &f64)| Basis::choose(context, &graphs, lambda, powers(index));
+            context.series.lambdas.iter().enumerate().map(basis).collect::<Vec<_>>()
+        };
+        // A fitted set keeps its vectors, which serve unless a new graph needs another basis.
+        let bases = bases_for(&[rows, columns]);
+        let is_their_own = sides.is_mirrored() || bases == bases_for(&[columns]);
+        let kept = columns.vectors.get().filter(|_| is_their_own);
         let missing = [(!sides.is_mirrored()).then_some(&rows.graphs), kept.is_none().then_some(&columns.graphs)];
-        let cost = closed_form::estimate(terms.iter().sum(), sides.count() as f64, missing.into_iter().flatten());
-        let pays =
-            context.runtime.tuning.route.is_some() || cost.time() <= (CLOSED_FORM_MARGIN * time_by_pairs).max(MOMENT);
+        let terms = || bases.iter().map(|basis| basis.len());
+        let cost = closed_form::estimate(terms().sum(), sides.count() as f64, missing.into_iter().flatten());
+        // Where W is not self-adjoint, pairs take a step for each term.
+        let is_general = rows.graphs.all.form.max(columns.graphs.all.form) == Form::General;
+        let steps = terms().max().filter(|_| is_general).unwrap_or(0);
+        let margin = CLOSED_FORM_MARGIN.max(steps as f64 / MAX_SINGLE_STEPS as f64);
+        let pays = context.runtime.tuning.route.is_some() || cost.time() <= (margin * time_by_pairs).max(MOMENT);
+        context.runtime.monitor.check()?;
         let Some(held) = pays.then(|| context.runtime.budget.hold(cost.scratch).ok()).flatten() else {
             return Ok(None);
         };
 
         let vectors = |side: &Side| {
-            let vectors = closed_form::vectors(context, &side.graphs, &terms);
+            let vectors = closed_form::vectors(context, &side.graphs, &bases);
             context.runtime.monitor.check().map(|()| vectors)
         };
         let column_vectors: Cow<'a, [Array2<f64>]> = match kept {
             Some(kept) => kept.into(),
-            None if columns.terms == terms => {
+            None if is_their_own => {
                 // Not inside `get_or_init`: a thread that blocked there could be one that this work waits for.
                 let fresh = vectors(columns)?;
                 columns.vectors.get_or_init(|| fresh).into()
@@ -94,7 +110,8 @@ impl<'a> ClosedForm<'a> {
         let mut row_vectors = (!sides.is_mirrored()).then(|| vectors(rows)).transpose()?;
         if context.spec.is_cartesian() {
             let coupled = |rows: &Array2<f64>| {
-                rows.dot(&closed_form::coupling(context.series, rows.ncols()).slice(s![..;-1, ..;-1]))
+                let coupled = rows.dot(&closed_form::coupling(context.series, rows.ncols()).slice(s![..;-1, ..;-1]));
+                coupled.as_standard_layout().into_owned()
             };
             row_vectors = Some(row_vectors.as_deref().unwrap_or(&column_vectors).iter().map(coupled).collect());
         }
@@ -137,7 +154,7 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(context: Context<'_>, sides: Sides<'a>, force_f64: bool) -> Result<Self> {
-        let by_pairs = sides.time_by_pairs(context);
+        let (by_pairs, _) = sides.time_by_pairs(context);
         let closed_form = match closed_form::applies(context) && !force_f64 {
             true => ClosedForm::new(context, sides, by_pairs)?,
             false => None,

@@ -81,9 +81,14 @@ impl WordPlan {
         let (words_a_graph, graphs) =
             (counts.iter().sum::<usize>() as f64 / counts.len().max(1) as f64, all.len() as f64);
         let are_few = words_a_graph <= MOST_MEAN_WORDS && counts.len() + 1 >= TRIAL;
-        let time = words::estimate(words_a_graph, graphs + SAMPLE as f64, graphs * graphs / 2.0).time();
         let plan = Self { band, steps, words_a_graph, counted: OnceLock::new(), spent_without: 0.into() };
+        let time = plan.time(graphs + SAMPLE as f64, graphs * graphs / 2.0);
         forced.unwrap_or(are_few && time < PROMISED_SHARE * time_without).then_some(plan)
+    }
+
+    /// Estimated nanoseconds for counting the words of so many `graphs`, and for so many `pairs`.
+    pub fn time(&self, graphs: f64, pairs: f64) -> f64 {
+        words::estimate(self.words_a_graph, graphs, pairs).time()
     }
 
     /// The words of `columns`, whose plan this is, and of other `rows`, if they pay for so many `pairs`.

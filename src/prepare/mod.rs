@@ -37,4 +37,4 @@ pub(crate) use prepared::PreparedGraph;
 pub(crate) use preparer::Preparer;
 pub(crate) use set::GraphSet;
 pub(crate) use similarity::{Key, Similarity};
-pub(crate) use unique::{Precision, RadiusBound, SelfKernel, UniqueGraph};
+pub(crate) use unique::{JacobiMatrix, Precision, RadiusBound, SelfKernel, UniqueGraph};

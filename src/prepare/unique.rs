@@ -86,6 +86,15 @@ impl SelfKernel {
     }
 }
 
+/// A graph's matrix A, divided by its root, in the basis of Lanczos's vectors from Aq.
+#[derive(Debug)]
+pub(crate) struct JacobiMatrix {
+    /// pᵀAq.
+    pub first_count: f64,
+    /// The diagonal entry, the one to its right, and ‖Aq‖ times the vector's inner product with Ap.
+    pub rows: Vec<[f64; 3]>,
+}
+
 #[derive(Debug)]
 pub(crate) struct UniqueGraph {
     pub prepared: Arc<PreparedGraph>,
@@ -97,12 +106,15 @@ pub(crate) struct UniqueGraph {
     pub self_kernels: OnceLock<Result<Vec<SelfKernel>>>,
     /// The eigenvalues with their weights, once the spectral solver has needed them.
     pub spectrum: OnceLock<Option<Vec<(f64, f64)>>>,
+    /// Once the closed form has needed it.
+    pub jacobi: OnceLock<Option<Box<JacobiMatrix>>>,
 }
 
 impl UniqueGraph {
     pub fn new(prepared: Arc<PreparedGraph>, first: usize, source: Graph) -> Self {
         let radius = RadiusBound { root: prepared.norm_bound, lower_root: 0.0, transient: 1.0 };
-        Self { prepared, radius, first, source, self_kernels: OnceLock::new(), spectrum: OnceLock::new() }
+        let (self_kernels, spectrum, jacobi) = Default::default();
+        Self { prepared, radius, first, source, self_kernels, spectrum, jacobi }
     }
 
     /// The same graph, with nothing known of it but this bound.

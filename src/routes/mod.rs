@@ -11,6 +11,7 @@ mod flat;
 #[cfg(feature = "gpu")]
 pub(crate) mod gpu;
 mod link_index;
+pub(crate) mod low_rank;
 pub(crate) mod packed;
 pub(crate) mod reference;
 mod slopes;

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Add, Div, Mul, Neg};
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use rayon::prelude::*;
 
 use super::flat::SMALLEST_MASK;
 use crate::config::InstructionSet;
@@ -293,6 +294,9 @@ pub(crate) fn instruction_set_name(set: InstructionSet) -> &'static str {
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
+/// From 64 MB on, the first touch of a buffer's pages takes so long that all threads share it.
+const SHARED_LINES: usize = 1 << 20;
+
 /// Scratch memory that serves as vectors of any width. It grows and is never cleared.
 #[derive(Debug, Default)]
 pub(crate) struct Buffer(Vec<CacheLine>);
@@ -315,6 +319,9 @@ impl Buffer {
             clear_and_reserve(&mut self.0, lines)?;
             // Advice comes too late for pages that are touched, so reserve first and fill afterwards.
             ask_for_huge_pages(self.0.spare_capacity_mut());
+            if lines >= SHARED_LINES {
+                self.0.par_extend(rayon::iter::repeat_n(CacheLine::zeroed(), lines));
+            }
         }
         Ok(self.take(count))
     }

@@ -9,7 +9,7 @@ use super::lanes::{Flags, Lanes, ONE, ZERO, all};
 use super::scalars::{KrylovScalars, Recurrence, Scalar};
 
 /// How much each step can magnify the moments' rounding: the mean of (1 + |θ|/ρ)² over the nodes θ.
-const MAGNIFICATION: f64 = 2.6;
+pub(super) const MAGNIFICATION: f64 = 2.6;
 
 /// How far rounding may put a node of Gauss's rule outside ±ρ, as a share of ρ.
 const OVERSHOOT: f64 = 0.01;

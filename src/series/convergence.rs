@@ -26,9 +26,11 @@ pub(crate) enum Goal {
     StartNorm,
     /// |pᵀW^ν q| is at most this times the scale and radius^ν.
     Envelope,
+    /// The same for any other vector in the place of q, as a multiple of its norm.
+    Sensitivity,
 }
 
-const GOALS: usize = 7;
+const GOALS: usize = 8;
 /// An error that is always allowed, since no bound reaches an exact zero. It is near the smallest normal f64.
 const SMALLEST_ERROR: f64 = 1e-305;
 
@@ -147,6 +149,11 @@ impl ConvergenceCheck {
         )
     }
 
+    /// Lets a pair count as settled, with a value that means nothing.
+    pub fn excuse(&mut self, pair: usize) {
+        self.goal(Goal::Slack)[pair] = f64::INFINITY;
+    }
+
     #[inline(always)]
     fn examine_lanes(&mut self, series: &SeriesSpec, krylov: &KrylovScalars) -> Verdict {
         let (first, stride) = (self.cursor, self.stride);
@@ -162,10 +169,16 @@ impl ConvergenceCheck {
         let s = series.largest_lambda() * radius.0.into_iter().fold(0.0, f64::max);
         let by_jacobi = krylov.form == Form::Symmetric
             && (lanczos || krylov.recurrence == Recurrence::Powers && series.has_quadrature_from_moments(s));
-        if by_jacobi {
-            self.jacobi.build(krylov, first, radius / unit.max(all(f64::MIN_POSITIVE)));
+        let by_radau = !by_jacobi
+            && (krylov.form, krylov.recurrence) == (Form::Symmetric, Recurrence::Powers)
+            && self.tolerances.roundoff < f64::EPSILON
+            && !self.tolerances.signed
+            && series.has_radau_rule_from_moments(s);
+        if by_jacobi || by_radau {
+            let radius = radius / unit.max(all(f64::MIN_POSITIVE));
+            self.jacobi.build(krylov, first, radius);
             if !geometric && !lanczos {
-                self.gauss.extend(&self.jacobi, series, s);
+                self.gauss.extend(&self.jacobi, series, s, by_radau.then_some((radius, self.tolerances.roundoff)));
             }
         }
         // Grids usually ascend, and the largest λ is the likeliest to need another step.
@@ -202,7 +215,15 @@ impl ConvergenceCheck {
                 (true, false) => self.gauss.sum(&self.jacobi, &mut estimate),
                 (true, true) => exponential::quadrature(&self.jacobi, &mut self.workspace, &mut estimate),
                 (false, true) => conjugate_gradients::unequal_ends(krylov, first, goal!(StartNorm), &mut estimate),
-                (false, false) => taylor::sum(series, krylov, first, goal!(StartNorm), goal!(Envelope), &mut estimate),
+                (false, false) => {
+                    if by_radau && shift.is_none() {
+                        self.gauss.sum_between_rules(&self.jacobi, &mut estimate);
+                    }
+                    if !estimate.settled.all() {
+                        let bounds = [goal!(StartNorm), goal!(Envelope), goal!(Sensitivity)];
+                        taylor::sum(series, krylov, first, bounds, &mut estimate);
+                    }
+                }
             }
             if !estimate.settled.all() {
                 let alive = estimate.settled | estimate.hopeful;

@@ -20,5 +20,5 @@ pub(crate) use estimate::Tolerances;
 pub(crate) use ritz::enclose_radius;
 pub(crate) use scalars::{KrylovScalars, Recurrence, Scalar};
 pub(crate) use scaled::{Scaled, times_power_of_two};
-pub(crate) use spec::SeriesSpec;
+pub(crate) use spec::{RADAU_LIMIT, SeriesSpec};
 pub(crate) use taylor::leading_exponent;

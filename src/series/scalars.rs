@@ -122,17 +122,29 @@ impl KrylovScalars {
         if square > f64::MIN_POSITIVE { 1.0 / square.sqrt() } else { 0.0 }
     }
 
-    /// Completes α in the open step, whose odd scalar came from an unnormalised vector, and returns the
-    /// multiples of W x_{k−1}, x_{k−1} and x_{k−2} that add up to x_k.
+    /// In the open step k, the multiples of W x_{k−1} and of x_{k−2} that go into x_k. They need none of its scalars.
     #[inline]
-    pub fn lanczos_coefficients(&mut self, pair: usize) -> [f64; 3] {
+    pub fn lanczos_weights(&self, pair: usize) -> [f64; 2] {
         let last = self.steps() - 1;
         let normaliser = self.normaliser(last, pair);
-        self.record(Scalar::Odd)[pair] *= normaliser * normaliser;
-        let alpha = self.get(last + 1, Scalar::Odd)[pair];
         let beta = self.get(last, Scalar::Even)[pair] * normaliser;
-        let before = if last == 0 { 0.0 } else { self.normaliser(last - 1, pair) };
-        [normaliser, -alpha * normaliser, -beta * before]
+        [normaliser, if last == 0 { 0.0 } else { -beta * self.normaliser(last - 1, pair) }]
+    }
+
+    /// Completes α in the open step, whose odd scalar came from a vector that lacked the `normaliser`, and returns the
+    /// multiple of x_{k−1} that goes into x_k.
+    #[inline]
+    pub fn complete_alpha(&mut self, pair: usize, normaliser: f64) -> f64 {
+        let alpha = &mut self.record(Scalar::Odd)[pair];
+        *alpha *= normaliser * normaliser;
+        -*alpha * normaliser
+    }
+
+    /// Both at once: the multiples of W x_{k−1}, x_{k−1} and x_{k−2}.
+    #[inline]
+    pub fn lanczos_coefficients(&mut self, pair: usize) -> [f64; 3] {
+        let [of_product, of_earlier] = self.lanczos_weights(pair);
+        [of_product, self.complete_alpha(pair, of_product), of_earlier]
     }
 
     #[inline(always)]

@@ -5,6 +5,8 @@ use crate::limits::MAX_STEPS;
 
 /// Up to this s, the error of Gauss's rule for the exponential has a bound from the moments alone.
 const GAUSS_LIMIT: f64 = 2.5;
+/// Up to this s, it takes so few steps that moments in f64 still determine the rule.
+pub(crate) const RADAU_LIMIT: f64 = 40.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct SeriesSpec {
@@ -40,6 +42,11 @@ impl SeriesSpec {
         self.lambdas.iter().copied().fold(0.0, f64::max)
     }
 
+    /// What the closed form may leave out. Terms are cheap there.
+    pub fn closed_form_error(&self) -> f64 {
+        self.tolerance / 8.0
+    }
+
     /// Whether λ must stay below 1/r.
     pub fn can_diverge(&self) -> bool {
         self.kind == Series::Geometric && self.max_length.is_none()
@@ -54,6 +61,12 @@ impl SeriesSpec {
     #[inline(always)]
     pub fn has_quadrature_from_moments(&self, s: f64) -> bool {
         self.is_quadrature() && (self.kind == Series::Geometric || s <= GAUSS_LIMIT)
+    }
+
+    /// Whether moments in f64 are made into two rules that enclose the sum, where they are not made into one.
+    #[inline(always)]
+    pub fn has_radau_rule_from_moments(&self, s: f64) -> bool {
+        self.is_quadrature() && self.kind == Series::Exponential && s <= RADAU_LIMIT
     }
 
     /// μ(ν) is `weight(ν)` times the product of λ · `ratio(i)` for i = 1 … ν.

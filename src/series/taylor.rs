@@ -7,18 +7,18 @@ use super::scaled::Scaled;
 use super::spec::SeriesSpec;
 use crate::prepare::Form;
 
+/// `bounds` are the goals `StartNorm`, `Envelope` and `Sensitivity`.
 #[inline(always)]
 pub(super) fn sum(
     series: &SeriesSpec,
     krylov: &KrylovScalars,
     first: usize,
-    start_norm: Lanes,
-    envelope: Lanes,
+    bounds: [Lanes; 3],
     estimate: &mut Estimate,
 ) {
     match estimate.shift.is_some() || krylov.exponents(krylov.steps()).is_some() {
-        true => sum_terms::<true>(series, krylov, first, (start_norm, envelope), estimate),
-        false => sum_terms::<false>(series, krylov, first, (start_norm, envelope), estimate),
+        true => sum_terms::<true>(series, krylov, first, bounds, estimate),
+        false => sum_terms::<false>(series, krylov, first, bounds, estimate),
     }
 }
 
@@ -28,7 +28,7 @@ fn sum_terms<const SCALED: bool>(
     series: &SeriesSpec,
     krylov: &KrylovScalars,
     first: usize,
-    (start_norm, mut envelope): (Lanes, Lanes),
+    [start_norm, mut envelope, sensitivity]: [Lanes; 3],
     estimate: &mut Estimate,
 ) {
     let symmetric = krylov.form == Form::Symmetric;
@@ -61,13 +61,17 @@ fn sum_terms<const SCALED: bool>(
         // No later moment exceeds `size` times a power of the radius.
         let even = krylov.lanes(k, Scalar::Even, first);
         envelope = envelope * growth;
-        let (size, lacking) = match krylov.form {
-            Form::Symmetric => (even, lacking),
-            Form::UnequalEnds => (start_norm * even.sqrt(), lacking),
-            Form::General => (even.at_most(ZERO).pick(ZERO, envelope), ZERO),
+        let size = match krylov.form {
+            Form::Symmetric => even,
+            Form::UnequalEnds => start_norm * even.sqrt(),
+            Form::General => even.at_most(ZERO).pick(ZERO, sensitivity * even.sqrt()),
         };
         let decay = estimate.s * all(series.decay_after(length));
-        let tail = unscaled!(size * power * decay / (ONE - decay), exponent + lacking);
+        let rest = power * decay / (ONE - decay);
+        let mut tail = unscaled!(size * rest, exponent + lacking);
+        if krylov.form == Form::General {
+            tail = unscaled!(envelope * rest, exponent).min(tail);
+        }
         let tail = size.at_most(ZERO).pick(ZERO, decay.below(ONE).pick(tail, all(f64::INFINITY)));
         let settled = match estimate.tolerances.signed {
             true => estimate.offer(walk, tail, ZERO),

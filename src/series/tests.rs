@@ -83,7 +83,7 @@ impl Spectrum {
         let (truncation, roundoff) = (total / 2.0, f64::EPSILON / 2.0);
         check.reset(1, 1, Tolerances { truncation, total, rounding: ROUNDING, roundoff, signed: false });
         let [start, stop] = [&self.start, &self.stop].map(|vector| dot(vector, vector).sqrt());
-        let sizes = [(Goal::StartNorm, start), (Goal::Envelope, start * stop)];
+        let sizes = [(Goal::StartNorm, start), (Goal::Envelope, start * stop), (Goal::Sensitivity, start)];
         // The engine's bounds on the radius leave room for rounding too.
         for (goal, value) in
             [(Goal::Radius, 1.0 + 1e-13), (Goal::Unit, 1.0), (Goal::Scale, 1.0)].into_iter().chain(sizes)

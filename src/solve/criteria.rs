@@ -125,6 +125,15 @@ impl Criteria {
                 |graph: &UniqueGraph| graph.prepared.start_norm * graph.prepared.stop_norm * graph.radius.transient;
             tabulate(check.goal(Goal::StartNorm), (pairs, column_values), |graph| graph.prepared.start_norm, product);
             tabulate(check.goal(Goal::Envelope), (pairs, column_values), envelope, product);
+            // Per visit, the transient holds for any vector only if each vertex matches itself by 1.
+            let similarity = context.similarity();
+            let is_unknown =
+                similarity.per_visit && similarity.vertex_kernel.iter().any(|kernel| kernel.factor_at.is_some());
+            let sensitivity = |graph: &UniqueGraph| match is_unknown {
+                true => f64::INFINITY,
+                false => graph.prepared.start_norm * graph.radius.transient,
+            };
+            tabulate(check.goal(Goal::Sensitivity), (pairs, column_values), sensitivity, product);
         }
     }
 

@@ -21,6 +21,8 @@ const SMALL_PAIR: usize = 2000;
 const LATEST_FIRST_LOOK: usize = 4;
 /// A look reads every step so far. Spacing looks by this share of the steps keeps their cost linear.
 const LOOK_SPACING: usize = 16;
+/// Once more than one pair in so many is open, nearly every row and column has one.
+const OPEN_SHARE: usize = 3;
 
 /// Why some pairs could not be solved: the pair, and the index of λ.
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +170,21 @@ impl PairSolver {
         }
     }
 
+    /// Goes on from the `verdict` on such scalars. It settles all pairs but those that it returns, unless some are stuck.
+    pub fn settle_the_rest(&mut self, context: Context<'_>, mut verdict: Verdict) -> Option<Vec<usize>> {
+        let mut open = Vec::new();
+        while let Verdict::Open { pair, .. } = verdict {
+            if open.contains(&pair) || open.len() * OPEN_SHARE > self.krylov.pairs() {
+                return None;
+            }
+            open.push(pair);
+            self.criteria.check.excuse(pair);
+            verdict = self.criteria.check.examine(context.series, &self.krylov);
+        }
+        (verdict == Verdict::Settled && (open.is_empty() || self.criteria.first_inconsistent(context).is_none()))
+            .then_some(open)
+    }
+
     /// After such scalars have settled: the fewest of their steps that would have been enough. It spoils the values.
     #[cfg(feature = "gpu")]
     pub fn fewest_steps(&mut self, context: Context<'_>) -> usize {
@@ -187,12 +204,11 @@ impl PairSolver {
         &mut self,
         context: Context<'_>,
         pair: Pairs<'_>,
-        recurrence: Recurrence,
+        method: Method,
         proceed: Proceed<'_>,
     ) -> Result<(), Shortage> {
-        let method = Method::for_radius(context, pair, recurrence);
         self.scratch.reserve(context, method)?;
-        self.krylov.reset(1, recurrence, pair.form());
+        self.krylov.reset(1, method.recurrence, pair.form());
         self.scratch.run(context, pair, (method, Origin::Identity), &mut self.krylov, proceed)
     }
 
@@ -236,6 +252,8 @@ impl PairSolver {
                 (defined.vectors(krylov, scale)?, if scale > 0.0 { defined.length_0() / scale } else { 0.0 });
             criteria.set(context, pairs, method.precision, purpose, Some(&[length_0]));
             criteria.check.goal(Goal::StartNorm)[0] = vectors.start_norm();
+            // That goal is for the lumped iterate.
+            criteria.check.goal(Goal::Sensitivity)[0] = f64::INFINITY;
             let unit = criteria.check.goal(Goal::Unit)[0];
             defined.run(vectors, unit, monitor, krylov, &mut |krylov| proceed(criteria, krylov));
             return outcome;

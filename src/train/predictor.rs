@@ -88,10 +88,7 @@ impl Predictor {
         self.in_batches(graphs, BATCH, |kernel, batch, first| {
             let (rows, span) =
                 (self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first..first + batch.len());
-            for Refusal { index, mut error } in rows.refused.clone() {
-                error.graph_mut().into_iter().for_each(|graph| graph.index += first);
-                all.refused.push(Refusal { index: first + index, error });
-            }
+            all.refused.extend(rows.refused.iter().map(|refusal| refusal.clone().after(first)));
             let found = self.calibration.apply(&self.scaling, &self.process.posterior(rows));
             all.values.slice_mut(s![span.clone()]).assign(&found.values);
             all.deviations.slice_mut(s![span.clone()]).assign(&found.deviations);

@@ -1,11 +1,11 @@
 //! Explicit features keep their bound.
 
 use fastrand::Rng;
-use ndarray::{Array1, Array2, Axis, concatenate};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 use proptest::prelude::*;
-use susan_kernel::{Attribute, Device, Error, Graph, Kernel, KernelBuilder, Series, Verify};
+use susan_kernel::{Attribute, Device, Error, Graph, Kernel, KernelBuilder, Refusal, Series, Verify};
 
-use crate::devices::{assert_unrepaired, on_every_device};
+use crate::devices::{assert_unrepaired, on_every_device, tuned};
 use crate::examples::{clique, cycle};
 use crate::kronecker::{Definition, Dense};
 use crate::random::{self, Style, cases, molecules};
@@ -112,7 +112,7 @@ fn a_graph_unlike_any_seen_is_flagged_and_a_diverging_one_refused() {
         .unwrap();
     assert_eq!(new.flagged, [1]);
     assert!(new.bounds[1] > 0.99 && new.values.row(2).iter().all(|feature| feature.is_nan()));
-    assert!(matches!(new.refused[..], [susan_kernel::Refusal { index: 2, error: Error::Diverges { .. }, .. }]));
+    assert!(matches!(new.refused[..], [Refusal { index: 2, error: Error::Diverges { .. }, .. }]));
 }
 
 #[test]
@@ -133,13 +133,24 @@ fn normalised_features_survive_overflow_and_plain_ones_are_refused() {
 #[test]
 fn sets_of_several_chunks_keep_their_rows_in_order() {
     let distinct = molecules(25, (0..50).map(|index| 5 + index % 7), 2);
-    let graphs: Vec<Graph> = distinct.iter().cycle().take(4500).cloned().collect();
-    let (map, fitted) = Kernel::builder().build().unwrap().fit_features(&graphs, 1e-4, None).unwrap();
-    for features in [&fitted.values, &map.transform(&graphs).unwrap().values] {
-        assert!(
-            features
-                .indexed_iter()
-                .all(|((row, column), value)| (value - fitted.values[(row % 50, column)]).abs() < 1e-4)
-        );
+    let mut graphs: Vec<Graph> = distinct.iter().cycle().take(4500).cloned().collect();
+    let (builder, refused) = (Kernel::builder().lambda(0.05).skip_refused(true), 4321);
+    let (exact, walks) = (exactly(builder.clone(), &distinct), exactly(builder.clone().min_length(1), &distinct));
+    graphs[refused] = clique(9).with_labels([0; 9]).unwrap();
+    // A small pool misses some landmarks in each round.
+    for pool_graphs in [1 << 14, 8] {
+        let kernel = builder.clone().tuning(tuned(|tuning| tuning.pool_graphs = pool_graphs)).build().unwrap();
+        let (map, fitted) = kernel.fit_features(&graphs, 1e-4, None).unwrap();
+        for features in [&fitted, &map.transform(&graphs).unwrap()] {
+            assert!(features.flagged.is_empty() && features.values[(refused, 0)].is_nan());
+            assert!(
+                matches!(&features.refused[..], [Refusal { error: Error::Diverges { graph, .. }, .. }] if graph.index == refused)
+            );
+            let products = features.values.dot(&fitted.values.slice(s![..50, ..]).t());
+            for ((row, j), product) in products.indexed_iter().filter(|((row, _), _)| *row != refused) {
+                let i = row % 50;
+                assert!((product - exact[(i, j)]).abs() <= 1e-4 * (walks[(i, i)] * walks[(j, j)]).sqrt());
+            }
+        }
     }
 }

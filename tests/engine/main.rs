@@ -12,6 +12,8 @@ mod faint;
 mod faults;
 mod features;
 mod kronecker;
+mod long_walks;
+mod low_rank;
 mod memory;
 #[cfg(feature = "formats")]
 mod models;

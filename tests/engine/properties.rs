@@ -37,11 +37,14 @@ pub fn with_lambda(rng: &mut Rng, kernel: &Definition, graphs: &[Graph], signed:
 fn ways(rng: &mut Rng, builder: &KernelBuilder) -> Vec<(KernelBuilder, Option<Route>)> {
     let (cpu, portable) = (on_cpu(builder), [InstructionSet::Portable, InstructionSet::PortableWide][rng.usize(0..2)]);
     let mut ways = vec![(cpu.clone(), None), (builder.clone().device(Device::Reference), Some(Route::Reference))];
-    for (route, instruction_set) in
-        [(Route::Sparse, InstructionSet::Best), (Route::Words, InstructionSet::Best), (Route::Packed, portable)]
-    {
-        let tuning = tuned(|tuning| (tuning.route, tuning.instruction_set) = (Some(route), instruction_set));
-        ways.push((cpu.clone().tuning(tuning), Some(route)));
+    for route in [Route::Sparse, Route::Words, Route::LowRank] {
+        ways.push((cpu.clone().tuning(tuned(|tuning| tuning.route = Some(route))), Some(route)));
+    }
+    // With a low limit, these graphs are treated as large ones are.
+    for (instruction_set, threaded_entries) in [(portable, usize::MAX), (InstructionSet::Best, 4)] {
+        let mut tuning = tuned(|tuning| tuning.route = Some(Route::Packed));
+        (tuning.instruction_set, tuning.threaded_entries) = (instruction_set, threaded_entries);
+        ways.push((cpu.clone().tuning(tuning), Some(Route::Packed)));
     }
     ways.extend(on_gpu_at_times(rng, builder).map(|(builder, route)| (builder, Some(route))));
     let iterative = [Solver::ConjugateGradients, Solver::Taylor, Solver::FixedPoint].map(|solver| (solver, None));
@@ -66,6 +69,8 @@ fn obeys(used: &RouteUse, forced: Route, kernel: &Definition) -> bool {
         Route::GpuResident if may_be_soft => used.route.is_on_gpu(),
         _ if forced.is_on_gpu() => used.route == forced,
         Route::Reference | Route::Dense => used.route == forced,
+        // It leaves the pairs that its bounds do not certify, and all under a tight tolerance.
+        Route::LowRank => [Route::LowRank, Route::Packed, Route::Sparse, Route::Cartesian].contains(&used.route),
         _ if kernel.cartesian => used.route == Route::Cartesian,
         Route::Sparse if has_features => used.route == Route::Packed,
         // Words leave the pairs that they are too short for.
@@ -114,7 +119,7 @@ fn the_random_cases_reach_every_route() {
     let taken: Vec<Route> =
         (0..30).flat_map(|seed| assert_equals_definition(seed, random::core_kernel, |_| Style::default())).collect();
     let on_cpu = [Route::ClosedForm, Route::Words, Route::Packed, Route::Sparse, Route::Dense, Route::Reference];
-    for route in on_cpu {
+    for route in on_cpu.into_iter().chain([Route::LowRank]) {
         assert!(taken.iter().filter(|&&other| other == route).count() >= 3, "{route}");
     }
     assert_eq!(taken.iter().any(|route| route.is_on_gpu()), on_gpu(&KernelBuilder::default()).is_some());

@@ -108,6 +108,16 @@ fn the_words_route_with_common_and_rare_words_and_graphs_that_it_leaves() {
 }
 
 #[test]
+fn only_the_pairs_whose_words_are_too_short_are_solved() {
+    let mut graphs = molecules(29, [14; 100], 2);
+    let clique = Graph::from_edges(7, (0..7).flat_map(|u| (0..u).map(move |v| (u, v))).skip(1)).unwrap();
+    graphs.push(clique.with_labels([0, 0, 0, 0, 0, 1, 1]).unwrap());
+    let report = verified(on_cpu(&Kernel::builder()), tuned(|tuning| tuning.route = Some(Route::Words)), &graphs);
+    let solved: u64 = report.routes.iter().filter(|used| used.route != Route::Words).map(|used| used.pairs).sum();
+    assert!((1..200).contains(&solved) && report.pairs == 101 * 102 / 2, "{report:?}");
+}
+
+#[test]
 fn the_words_route_in_a_band() {
     let mut graphs = molecules(27, (0..70).map(|index| index % 25), 2);
     // Coreness 8 has no letter.

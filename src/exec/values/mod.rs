@@ -1,5 +1,6 @@
 //! One thread's share of a run for values.
 
+mod by_words;
 #[cfg(feature = "gpu")]
 mod on_gpu;
 
@@ -13,10 +14,8 @@ use crate::config::Route;
 use crate::context::Context;
 use crate::error::Result;
 use crate::hash;
-use crate::plan::{Given, GpuUse, Method, Plan};
+use crate::plan::{GpuUse, Method, Plan};
 use crate::prepare::{GraphSet, Precision};
-use crate::routes::closed_form::TRUNCATION;
-use crate::series::Verdict;
 use crate::solve::{Failure, PairSolver, Purpose};
 #[cfg(feature = "gpu")]
 use crate::{
@@ -108,13 +107,19 @@ impl ValuesWorker<'_> {
             }
             let mut method = plan.method(context, block.rows.start, block.columns.start);
             if method.route == Route::Words {
-                if self.settles_by_words(&block, method) {
-                    self.finish(task, &block, (method.route, method.precision));
+                if self.solve_by_words(task, &block, method).is_some() {
                     continue;
                 }
                 method = Method::choose(context, pairs, plan.force_f64);
             }
-            let is_shared = pairs.entries() > context.runtime.tuning.threaded_entries && method.route != Route::Sparse;
+            let is_large = pairs.entries() > context.runtime.tuning.threaded_entries;
+            let is_self_kernel =
+                pairs.len() == 1 && std::ptr::eq(pairs.get(0).0, pairs.get(0).1) && !pairs.rows.is_extreme;
+            if is_large && is_self_kernel && !plan.force_f64 && !pairs.rows.signed {
+                self.finish_self_kernel(task, &block, method);
+                continue;
+            }
+            let is_shared = is_large && method.route != Route::Sparse;
             match (alone || !is_shared).then(|| self.solver.solve(context, pairs, method, Purpose::Entry)) {
                 Some(Ok(method)) => {
                     if context.runtime.tuning.count_work {
@@ -133,19 +138,6 @@ impl ValuesWorker<'_> {
         Ok(())
     }
 
-    /// Whether the words were long enough.
-    fn settles_by_words(&mut self, block: &Task, method: Method) -> bool {
-        let (context, pairs, words) = (self.queue.context, self.queue.grid.pairs(block), self.plan.words.as_ref());
-        let Some((words, (rows, columns))) =
-            words.and_then(|words| Some((words, words.of(block.rows.start, block.columns.start)?)))
-        else {
-            return false;
-        };
-        self.solver.krylov.reset(pairs.len(), method.recurrence, pairs.form());
-        rows.record_moments(columns, words.vocabulary, context.runtime.tuning.instruction_set, &mut self.solver.krylov);
-        self.solver.check_given(context, pairs, Given::IN_F32) == Verdict::Settled
-    }
-
     /// Takes the entries of a part of the task that the solver has settled.
     fn finish(&mut self, task: &Task, part: &Task, way: (Route, Precision)) {
         let (grid, criteria, steps) = (self.queue.grid, &self.solver.criteria, self.solver.krylov.steps());
@@ -153,9 +145,15 @@ impl ValuesWorker<'_> {
         write(self.queue, &mut self.entries, [task, part], |lambda, row, column| {
             criteria.value(lambda, row * width + column)
         });
-        self.stats.products += grid.count(part) * steps as u64;
-        self.stats.most_steps = self.stats.most_steps.max(steps);
+        self.stats.add_steps(grid.count(part) * steps as u64, steps);
         self.record(part, way, criteria.check.largest_bound());
+    }
+
+    /// For a large graph with itself, which has been solved before any entry.
+    fn finish_self_kernel(&mut self, task: &Task, block: &Task, method: Method) {
+        let own = self.queue.grid.pairs(block).get(0).0.self_kernels();
+        write(self.queue, &mut self.entries, [task, block], |lambda, _, _| own[lambda].total);
+        self.record(block, (method.route, method.precision), own.iter().map(|own| own.error).fold(0.0, f64::max));
     }
 
     /// For a request in which other pairs have no closed form.
@@ -166,20 +164,32 @@ impl ValuesWorker<'_> {
         write(self.queue, &mut self.entries, [task, block], |lambda, row, column| {
             closed.at(lambda).0.row(rows[row]).dot(&closed.at(lambda).1.row(columns[column]))
         });
-        self.record(block, (Route::ClosedForm, Precision::Double), TRUNCATION * context.series.tolerance);
+        self.record(block, (Route::ClosedForm, Precision::Double), context.series.closed_form_error());
     }
 
     /// Counts a finished part, and draws a candidate for verification from it.
-    fn record(&mut self, part: &Task, (route, precision): (Route, Precision), error_bound: f64) {
+    fn record(&mut self, part: &Task, way: (Route, Precision), error_bound: f64) {
         let grid = self.queue.grid;
-        let (count, (rows, columns)) = (grid.count(part), grid.positions(part));
+        self.record_some(part, way, error_bound, grid.count(part), |turn| turn % grid.pairs(part).len());
+    }
+
+    /// The same for `count` of its pairs, of which `draw` picks one by a random number.
+    fn record_some(
+        &mut self,
+        part: &Task,
+        (route, precision): (Route, Precision),
+        error_bound: f64,
+        count: u64,
+        draw: impl Fn(usize) -> usize,
+    ) {
+        let (grid, (rows, columns)) = (self.queue.grid, self.queue.grid.positions(part));
         self.finished += count;
         self.stats.error_bound = self.stats.error_bound.max(error_bound);
         let sample = self.stats.routes.entry((route, precision == Precision::Double)).or_default();
         sample.pairs += count;
         let turn = hash::chain(part.listed.unwrap_or(part.rows.start) as u64, part.columns.start as u64);
         if sample.wants(turn) {
-            let pair = turn as usize % (rows.len() * columns.len());
+            let pair = draw(turn as usize);
             let row = grid.sides[0].firsts[rows.start + pair / columns.len()];
             let column = grid.sides[1].firsts[columns.start + pair % columns.len()];
             sample.offer(Candidate { turn, row: part.listed.unwrap_or(row), column: part.listed.unwrap_or(column) });

@@ -8,7 +8,6 @@ use crate::gpu::Gpu;
 use crate::plan::{ClosedForm, Given, next_program, product_program, steps_that_must_not_underflow, values_program};
 use crate::prepare::Precision;
 use crate::routes::Pairs;
-use crate::routes::closed_form::TRUNCATION;
 use crate::routes::gpu::{Batch, Computation, Factors, PartialSum, Placed, Program, Results, SIDE};
 use crate::routes::words::{Vocabulary, WordFeatures};
 use crate::series::{Recurrence, Verdict};
@@ -139,7 +138,7 @@ impl<'a> ValuesWorker<'a> {
         super::write(self.queue, &mut self.entries, [job, job], |lambda, row, column| {
             values[lambda * pairs.len() + row * columns + column]
         });
-        self.record(job, (results.placed.route, Precision::Double), TRUNCATION * series.tolerance);
+        self.record(job, (results.placed.route, Precision::Double), series.closed_form_error());
         self.deliver(job);
         Acceptance::Delivered
     }

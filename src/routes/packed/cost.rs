@@ -29,7 +29,7 @@ pub(crate) fn estimate(
         (Work::PackedBandEntry, steps * fill * a * b),
         (Work::PackedAddition, steps * (rows.links as f64 * b + fill * a * columns.links as f64)),
     ];
-    let iterates = if recurrence == Recurrence::Lanczos { 3.0 } else { 1.0 };
+    let iterates = if recurrence == Recurrence::Lanczos { 2.0 } else { 1.0 };
     let classes = if similarity.vertex_kernel.is_some() { b } else { columns.classes as f64 };
     let layers = if similarity.edge_kernel.is_some() { rows.layers as f64 } else { 0.0 };
     let values =

@@ -22,12 +22,12 @@ pub(crate) struct Packed {
     masks: Buffer,
     layer_weights: Buffer,
     matched: Vec<f64>,
-    history: [Buffer; 2],
+    earlier: Buffer,
     local: Local,
     spans: Vec<Span>,
     matches: Vec<ClassMatch>,
     sums: Vec<f64>,
-    coefficients: Vec<[f64; 3]>,
+    weights: Vec<[f64; 2]>,
     factors: Vec<f64>,
 }
 
@@ -81,12 +81,12 @@ impl WithVectors for Call<'_, '_> {
             masks,
             layer_weights,
             matched,
-            history,
+            earlier,
             local,
             spans,
             matches,
             sums,
-            coefficients,
+            weights,
             factors,
         } = memory;
         let similarity = context.similarity();
@@ -104,7 +104,7 @@ impl WithVectors for Call<'_, '_> {
             threaded: pairs.entries() > context.runtime.tuning.threaded_entries,
             monitor: &context.runtime.monitor,
         };
-        let (z, masks) = (iterate.try_take::<S::Vector>(iterate_len)?, masks.try_take::<S::Vector>(masks_len)?);
+        let (mut z, masks) = (iterate.try_take::<S::Vector>(iterate_len)?, masks.try_take::<S::Vector>(masks_len)?);
         let y = halfway.try_take::<S::Vector>(a.size * b.slot_count / S::LANES)?;
         sums.clear();
         sums.resize(pairs.rows.len() * layout.sums_each, 0.0);
@@ -142,36 +142,39 @@ impl WithVectors for Call<'_, '_> {
             layout.length_0(matched, krylov.record(if unequal_ends { Scalar::WithStart } else { Scalar::Even }));
         }
 
-        let [current, previous] = history.each_mut().map(|old| old.try_take(if lanczos { iterate_len } else { 0 }));
-        let (mut current, mut previous) = (current?, previous?);
-        current.fill(Zeroable::zeroed());
+        let mut earlier = earlier.try_take(if lanczos { iterate_len } else { 0 })?;
+        earlier.fill(Zeroable::zeroed());
         while proceed(krylov) {
             // Where the first product works from classes, the first iterate is never formed.
             if !(by_class && krylov.steps() == 0) && krylov.rescale(factors) {
-                coefficients.clear();
-                coefficients.extend(factors.iter().map(|&factor| [factor, 0.0, 0.0]));
-                layout.pass(Pass::Sweep(Update::Rescale(coefficients), false), masks, z, local, sums);
+                layout.pass(Pass::Sweep(Update::Rescale(factors), false), masks, z, local, sums);
                 sums.fill(0.0);
             }
             krylov.begin_step();
-            if lanczos {
-                std::mem::swap(&mut current, &mut previous);
-                current.copy_from_slice(z);
-            }
-            if by_class && krylov.steps() == 1 {
-                layout.pass(Pass::FromClasses(matches), masks, z, local, sums);
-            } else {
+            let is_by_class = by_class && krylov.steps() == 1;
+            if !is_by_class {
                 layout.left_product(z, y, local);
-                layout.pass(Pass::FromHalfway(y), masks, z, local, sums);
             }
+            let product = match () {
+                () if is_by_class => Pass::FromClasses(matches),
+                // The next iterate takes the place of the one before the last.
+                () if lanczos => {
+                    weights.clear();
+                    weights.extend((0..krylov.pairs()).map(|pair| krylov.lanczos_weights(pair)));
+                    std::mem::swap(&mut z, &mut earlier);
+                    Pass::Lanczos { halfway: y, weights, latest: earlier }
+                }
+                () => Pass::FromHalfway(y),
+            };
+            layout.pass(product, masks, z, local, sums);
             // The product's own even scalar is no norm under a negative mask, where a sweep follows anyway.
             let swept = lanczos || unequal_ends;
             layout.collect(sums, krylov, [Some(Scalar::Odd), (!swept).then_some(Scalar::Even)]);
             if swept {
-                coefficients.clear();
-                coefficients
-                    .extend((0..krylov.pairs()).filter(|_| lanczos).map(|pair| krylov.lanczos_coefficients(pair)));
-                let update = if lanczos { Update::Lanczos(coefficients, [current, previous]) } else { Update::Keep };
+                factors.clear();
+                let by_pair = weights.iter().enumerate().filter(|_| lanczos);
+                factors.extend(by_pair.map(|(pair, &[normaliser, _])| krylov.complete_alpha(pair, normaliser)));
+                let update = if lanczos { Update::Add(factors, earlier) } else { Update::Keep };
                 layout.pass(Pass::Sweep(update, unequal_ends), masks, z, local, sums);
                 layout.collect(sums, krylov, norm_and_start);
             }

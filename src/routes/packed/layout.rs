@@ -56,10 +56,10 @@ pub(super) enum Update<'a, V> {
     /// Measures Z₀ without storing it.
     Imagine,
     Keep,
-    /// Multiplies it by the first of the coefficients, by pair.
-    Rescale(&'a [[f64; 3]]),
-    /// Adds multiples of the two earlier iterates, by pair.
-    Lanczos(&'a [[f64; 3]], [&'a [V]; 2]),
+    /// Multiplies it by a factor for each pair.
+    Rescale(&'a [f64]),
+    /// Adds another iterate, times a factor for each pair.
+    Add(&'a [f64], &'a [V]),
 }
 
 /// A pass over the iterate.
@@ -67,6 +67,9 @@ pub(super) enum Update<'a, V> {
 pub(super) enum Pass<'a, V> {
     /// The right product, which gives the odd and even scalars.
     FromHalfway(&'a [V]),
+    /// The right product of the `latest` iterate, which gives the odd scalar. The iterate that is passed over becomes
+    /// the sum of that product and itself, with two weights for each pair.
+    Lanczos { halfway: &'a [V], weights: &'a [[f64; 2]], latest: &'a [V] },
     /// The whole first product.
     FromClasses(&'a [ClassMatch]),
     /// An update, which gives the squared norm and, if asked, the start.
@@ -289,6 +292,13 @@ impl<S: Vectors> Layout<'_, S> {
                     self.transpose_halfway(y, panel, transposed);
                     block.right_product::<false>(s, transposed, dots);
                 }),
+                Pass::Lanczos { halfway, weights, latest } => with_block!(|block, transposed, dots| {
+                    self.transpose_halfway(halfway, panel, transposed);
+                    for (run, dots) in b.runs.iter().zip(dots) {
+                        let weights = self.by_column(weights, panel, run);
+                        *dots = block.lanczos_product(s, run, transposed, cast_slice(&latest[span.values.clone()]), &weights);
+                    }
+                }),
                 Pass::Sweep(update, unequal_ends) => with_block!(|block, _, dots| {
                     for (run, dots) in b.runs.iter().zip(dots) {
                         *dots = self.sweep_run(update, unequal_ends, panel, &mut block, run);
@@ -316,11 +326,18 @@ impl<S: Vectors> Layout<'_, S> {
 
     /// Each pair's coefficients in the columns of a panel, for the rows of one run.
     #[inline(always)]
-    fn by_column<const K: usize>(&self, coefficients: &[[f64; 3]], panel: &Panel, run: &RowRun) -> [[S::Vector; K]; 3] {
-        let mut by_column = [[S::Vector::zeroed(); K]; 3];
-        for (owner, columns) in &self.a.owners[panel.owners.clone()] {
-            for (row, &coefficient) in by_column.iter_mut().zip(&coefficients[owner * self.columns + run.owner]) {
-                cast_slice_mut(row)[columns.clone()].fill(S::Real::of(coefficient));
+    fn by_column<const K: usize, const N: usize>(
+        &self,
+        coefficients: &[[f64; N]],
+        panel: &Panel,
+        run: &RowRun,
+    ) -> [[S::Vector; K]; N] {
+        let mut by_column = [[S::Vector::zeroed(); K]; N];
+        for (column, &owner) in self.a.owner[panel.first..].iter().take(K * S::LANES).enumerate() {
+            for (row, &coefficient) in
+                by_column.iter_mut().zip(&coefficients[owner as usize * self.columns + run.owner])
+            {
+                cast_slice_mut(row)[column] = S::Real::of(coefficient);
             }
         }
         by_column
@@ -360,19 +377,17 @@ impl<S: Vectors> Layout<'_, S> {
             Update::Initialise => measure!(|_, row, masks, values| for k in 0..K {
                 values[k] = s.mul(s.splat(row.stop), masks[INITIAL][k]);
             }),
-            Update::Rescale(coefficients) => {
-                let [factors, ..] = self.by_column::<K>(coefficients, panel, run);
+            Update::Rescale(factors) => {
+                let [factors] = self.by_column::<K, 1>(factors.as_chunks().0, panel, run);
                 measure!(|_, _, _, values| for k in 0..K {
                     values[k] = s.mul(factors[k], values[k]);
                 })
             }
-            Update::Lanczos(coefficients, [current, previous]) => {
-                let current: &[[S::Vector; K]] = cast_slice(&current[block.span.values.clone()]);
-                let previous: &[[S::Vector; K]] = cast_slice(&previous[block.span.values.clone()]);
-                let by_column = self.by_column::<K>(coefficients, panel, run);
+            Update::Add(factors, other) => {
+                let other: &[[S::Vector; K]] = cast_slice(&other[block.span.values.clone()]);
+                let [factors] = self.by_column::<K, 1>(factors.as_chunks().0, panel, run);
                 measure!(|at, _, _, values| for k in 0..K {
-                    let earlier = s.mul_add(by_column[1][k], current[at][k], s.mul(by_column[2][k], previous[at][k]));
-                    values[k] = s.mul_add(by_column[0][k], values[k], earlier);
+                    values[k] = s.mul_add(factors[k], other[at][k], values[k]);
                 })
             }
         }

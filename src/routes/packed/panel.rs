@@ -195,6 +195,28 @@ impl<S: Vectors, const K: usize> PanelValues<'_, S, K> {
         }
     }
 
+    /// For one run: V = B · `transposed`, the odd scalar with the `latest` iterate, and Z ← a · mask ∘ V + b · Z.
+    #[inline(always)]
+    pub fn lanczos_product(
+        &mut self,
+        s: S,
+        run: &RowRun,
+        transposed: &[[S::Vector; K]],
+        latest: &[[S::Vector; K]],
+        [a, b]: &[[S::Vector; K]; 2],
+    ) -> Dots<S::Vector, K> {
+        let ([mut odd, none], live): (Dots<S::Vector, K>, _) = (Zeroable::zeroed(), 0..transposed.len());
+        each_row!(self, run, |at, row, masks, values| {
+            let sum = row_sum(s, &self.b.edges[row.edges.start as usize..row.edges.end as usize], transposed, &live);
+            let mass = s.splat(row.mass);
+            for k in 0..K {
+                odd[k] = s.mul_add(s.mul(mass, sum[k]), latest[at][k], odd[k]);
+                values[k] = s.mul_add(a[k], s.mul(masks[MASK][k], sum[k]), s.mul(b[k], values[k]));
+            }
+        });
+        [odd, none]
+    }
+
     /// The squared norm and the start of one run's rows of Z₀, without forming them.
     #[inline(always)]
     pub fn measure_initial(&self, s: S, run: &RowRun) -> Dots<S::Vector, K> {

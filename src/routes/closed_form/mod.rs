@@ -1,6 +1,8 @@
 //! With no vertex or edge kernel, walk counts factor by graph: pᵀ(A′ ⊗ A″)^ν q = c′_ν c″_ν with
 //! c_ν = pᵀA^ν q. Each graph becomes a vector and the Gram matrix a thin matrix product.
 
+mod rational;
+
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
@@ -19,8 +21,6 @@ const MOST_TERMS: std::ops::RangeInclusive<usize> = 4000..=1_000_000;
 /// The Cartesian product couples every term with every other, and its terms are not scaled.
 const MOST_CARTESIAN_TERMS: usize = 400;
 const MOST_CARTESIAN_GROWTH: f64 = 100.0;
-/// The share of the tolerance spent on truncation. Terms are cheap here.
-pub(crate) const TRUNCATION: f64 = 1.0 / 8.0;
 /// The rest of a geometric series is left at zero from this share of its first term on. Subnormal numbers are slow.
 const NEGLIGIBLE: f64 = 1e-40;
 
@@ -30,6 +30,36 @@ pub(crate) fn applies(context: Context<'_>) -> bool {
         && spec.solver == crate::config::Solver::Auto
         && runtime.device != crate::config::Device::Reference
         && runtime.tuning.route.is_none_or(|route| route == Route::ClosedForm)
+}
+
+/// What the entries of the graphs' vectors stand for, at one λ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// The walks of each length below this.
+    Powers(usize),
+    /// Those of length 0 and 1, and a rational function for each of these zeros.
+    Rational(&'static [f64]),
+}
+
+impl Basis {
+    /// The shorter one for the graphs of these sides, which would need so many powers.
+    pub fn choose(context: Context<'_>, sides: &[&SortedGraphs], lambda: f64, powers: usize) -> Self {
+        let s = lambda * sides.iter().map(|side| side.all.root.powi(2)).fold(0.0, f64::max);
+        let has_it =
+            |graph: &UniqueGraph| !graph.has_closed_form() || rational::jacobi_matrix(context, graph).is_some();
+        let shorter = rational::applies(context, s)
+            .then(|| Self::Rational(rational::zeros(s, context.series.closed_form_error())));
+        let shorter = shorter.filter(|basis| basis.len() < powers);
+        let serves = |_: &Self| sides.iter().all(|side| side.all.graphs.par_iter().all(|graph| has_it(graph)));
+        shorter.filter(serves).unwrap_or(Self::Powers(powers))
+    }
+
+    pub fn len(self) -> usize {
+        match self {
+            Self::Powers(terms) => terms,
+            Self::Rational(zeros) => 2 + zeros.len(),
+        }
+    }
 }
 
 /// For `pairs` with so many `terms` over all λ, and for the vectors of these sides.
@@ -85,6 +115,9 @@ pub(crate) fn self_sum(context: Context<'_>, graph: &UniqueGraph, lambda: f64) -
         return cartesian_self_sum(context, graph, lambda);
     }
     let (series, s) = (context.series, Scaled::from(lambda) * graph.radius.root * graph.radius.root);
+    if let Some(sum) = rational_self_sum(context, graph, s.shifted(0.0)) {
+        return Some(sum);
+    }
     let most = (TERMS_PER_VERTEX * graph.len()).clamp(*MOST_TERMS.start(), *MOST_TERMS.end());
     let (mut power, mut sum) = (Scaled::from(1.0), SelfSum { length_0: 0.0.into(), walks: 0.0.into(), terms: 0 });
     let mut first = None;
@@ -98,12 +131,24 @@ pub(crate) fn self_sum(context: Context<'_>, graph: &UniqueGraph, lambda: f64) -
         first = first.or((length >= series.min_length).then_some(term));
         let least = first.filter(|first| !context.spec.normalize && first.is_at_most(sum.walks)).unwrap_or(sum.walks);
         let rest = series.tail_after(length, s.shifted(0.0));
-        let goal = least * (TRUNCATION * series.tolerance);
+        let goal = least * series.closed_form_error();
         if bound.exponent().is_none() || rest.is_finite() && (power * bound * bound * rest).is_at_most(goal) {
             return Some(SelfSum { terms: length + 1, ..sum });
         }
     }
     None
+}
+
+fn rational_self_sum(context: Context<'_>, graph: &UniqueGraph, s: f64) -> Option<SelfSum> {
+    let (series, scale) = (context.series, Scaled::from(graph.operator().scale));
+    let jacobi = rational::applies(context, s).then(|| rational::jacobi_matrix(context, graph))??;
+    let (walks, size) =
+        (rational::walks(jacobi, s, rational::zeros(s, series.closed_form_error())), scale * graph.prepared.ends);
+    Some(SelfSum {
+        length_0: size * size * series.weight(0),
+        walks: scale * scale * (s * walks.iter().map(|entry| entry * entry).sum::<f64>()),
+        terms: rational::equivalent_terms(s, series.closed_form_error()),
+    })
 }
 
 /// Terms can cancel here, so this sums to the last digit and sees that enough digits are left.
@@ -117,7 +162,7 @@ fn cartesian_self_sum(context: Context<'_>, graph: &UniqueGraph, lambda: f64) ->
         power * series.tail_after(terms - 1, s) <= f64::EPSILON
     })?;
     let rounding = bound * bound * (64.0 * f64::EPSILON * magnitudes);
-    rounding.is_at_most(count * count * (TRUNCATION * series.tolerance)).then(|| {
+    rounding.is_at_most(count * count * series.closed_form_error()).then(|| {
         let (shift, mut vector) = (count.exponent().unwrap_or(0.0), vec![0.0; terms]);
         fill_vector(context, graph, lambda, shift, &mut vector);
         let (vector, mut coupling) = (Array1::from(vector), coupling(series, terms));
@@ -143,22 +188,41 @@ fn fill_vector(context: Context<'_>, graph: &UniqueGraph, lambda: f64, shift: f6
     }
 }
 
+/// The same in the rational basis with these zeros.
+fn fill_rational(
+    context: Context<'_>,
+    graph: &UniqueGraph,
+    (lambda, shift): (f64, f64),
+    zeros: &[f64],
+    vector: &mut [f64],
+) {
+    let Some(jacobi) = rational::jacobi_matrix(context, graph) else { return };
+    let (scale, root) = (Scaled::from(graph.operator().scale), lambda.sqrt() * graph.radius.root);
+    vector[0] = (scale * graph.prepared.ends * context.series.weight(0)).shifted(shift);
+    let factor = (scale * root).shifted(shift);
+    vector[1..].iter_mut().zip(rational::walks(jacobi, root * root, zeros)).for_each(|(to, from)| *to = factor * from);
+}
+
 /// For each λ, a row for each index of a side. The terms run backwards, so that the largest is added last.
 /// A graph without a closed form has zeros.
-pub(crate) fn vectors(context: Context<'_>, side: &SortedGraphs, terms: &[usize]) -> Vec<Array2<f64>> {
-    let of_lambda = |(index, (&lambda, &terms)): (usize, (&f64, &usize))| {
+pub(crate) fn vectors(context: Context<'_>, side: &SortedGraphs, bases: &[Basis]) -> Vec<Array2<f64>> {
+    let of_lambda = |(index, (&lambda, &basis)): (usize, (&f64, &Basis))| {
+        let terms = basis.len();
         let mut all = vec![0.0; side.all.len() * terms];
         // Waking a thread takes as long as a dozen small graphs.
         let least = (16 * 1000 / (terms * (1 + side.all.links / side.all.len()))).clamp(1, 16);
         all.par_chunks_mut(terms).zip(&side.all.graphs).with_min_len(least).for_each(|(row, graph)| {
             let own = graph.self_kernels()[index];
-            if graph.has_closed_form() && !own.vanishes {
-                fill_vector(context, graph, lambda, if context.spec.normalize { own.shift } else { 0.0 }, row);
+            let shift = if context.spec.normalize { own.shift } else { 0.0 };
+            match basis {
+                _ if !graph.has_closed_form() || own.vanishes => {}
+                Basis::Powers(_) => fill_vector(context, graph, lambda, shift, row),
+                Basis::Rational(zeros) => fill_rational(context, graph, (lambda, shift), zeros, row),
             }
         });
         Array2::from_shape_fn((side.len(), terms), |(index, term)| all[(side.positions[index] + 1) * terms - 1 - term])
     };
-    context.series.lambdas.iter().zip(terms).enumerate().map(of_lambda).collect()
+    context.series.lambdas.iter().zip(bases).enumerate().map(of_lambda).collect()
 }
 
 /// (A′ ⊗ I + I ⊗ A″)^ν expands by the binomial theorem: entry (i, j) is μ(i + j) C(i + j, i) without λ.
