@@ -1,8 +1,10 @@
 """Gram matrices and features as lazy Dask arrays, for many machines and for results larger than memory."""
 
+import dataclasses
 import hashlib
 import itertools
 import pickle
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,13 +15,18 @@ from distributed import get_worker
 
 from . import _native
 from ._convert import convert
-from ._errors import bad_option
+from ._errors import SusanWarning, bad_option
 from ._gram import Span
 from ._graph import Floats, Graph
 from ._model import ADVICE, Model, fit_features, fit_kernel, flag, settle
 from ._options import FeatureOptions, Options
 
 __all__ = ["features", "gram"]
+
+# A sample that has missed graphs is fitted to this share of the error, so that one more look at all is mostly enough.
+MARGIN = 0.5
+# The library refuses a smaller error.
+LEAST_ERROR = 1e-10
 
 
 def gram(graphs: Iterable[Any], against: Iterable[Any] | None = None, *, chunk: int = 2048, **options: Any) -> da.Array:
@@ -59,18 +66,54 @@ def features(
 ) -> da.Array:
     """The features of `SusanFeatures`, in blocks of `chunk` rows.
 
-    This call fits the map on `against`, or else on all the graphs, and the workers apply it. Only a map that was
-    fitted on a graph is certain to hold `error` for it; a worker warns of any graph for which it does not.
+    This call fits the map on `against`, or else on all the graphs, with the help of the workers. They then apply it.
+    Only a map that was fitted on a graph is certain to hold `error` for it; a worker warns of any other.
     """
     chosen = FeatureOptions(**options)
     own = convert(graphs, chosen)
     rows = _spans(len(own), chunk)
-    model, fitted, *_ = fit_features(own if against is None else convert(against, chosen), chosen)
+    model, width = _fit_map(own if against is None else convert(against, chosen), chosen, chunk)
     name, tasks = _start("features", model, _batches(own, rows), chunk, chosen.skip_refused)
     for i, (first, _) in enumerate(rows):
         inputs = TaskRef(f"model-{name}"), TaskRef((f"graphs-{name}", i))
         tasks[name, i, 0] = Task((name, i, 0), _rows, *inputs, first, chosen.error, chosen.skip_refused)
-    return da.Array(tasks, name, (_sizes(rows), (fitted.shape[1],)), meta=np.empty((0, 0)))
+    return da.Array(tasks, name, (_sizes(rows), (width,)), meta=np.empty((0, 0)))
+
+
+def _fit_map(graphs: list[_native.Graph], options: FeatureOptions, chunk: int) -> tuple[Model, int]:
+    """The map and its width. It is fitted here, on a sample to which the workers add the graphs that it misses."""
+    if len(graphs) <= chunk:
+        model, values, *_ = fit_features(graphs, options)
+        return model, values.shape[1]
+    spans, for_sample = _spans(len(graphs), chunk), _frozen(graphs, options)
+    batches, sample = _batches(graphs, spans), np.linspace(0, len(graphs) - 1, chunk, dtype=int)
+    for turn in itertools.count():
+        # Those would name graphs by their places in the sample. The workers give them again.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SusanWarning)
+            model, values, _, _, landmarks = fit_features([graphs[place] for place in sample], for_sample)
+        if turn > 0 and len(landmarks) == options.max_rank:
+            break
+        name, tasks = _start("bounds", model, batches)
+        for i in range(len(spans)):
+            tasks[name, i] = Task((name, i), _bounds, TaskRef(f"model-{name}"), TaskRef((f"graphs-{name}", i)))
+        bounds = np.nan_to_num(da.Array(tasks, name, (_sizes(spans),), meta=np.empty(0)).compute())
+        bounds[sample] = 0
+        if bounds.max() <= options.error:
+            break
+        for_sample.error = max(MARGIN * options.error, LEAST_ERROR)
+        worst = np.argsort(-bounds)[: len(sample)]
+        sample = np.union1d(sample, worst[bounds[worst] > for_sample.error])
+    return model, values.shape[1]
+
+
+def _frozen(graphs: list[_native.Graph], options: FeatureOptions) -> FeatureOptions:
+    """Checks all the graphs, and returns the options under which a sample has their kernel."""
+    nothing = fit_kernel(graphs, options).here().block(None, (0, len(graphs)), (0, 0), None)
+    settings = settle(nothing, options.skip_refused)[1]["settings"]
+    lam = settings["lambdas"][0] if settings["automatic_lambda"] else options.lam
+    attribute = {name: settings[name] for name in ("attribute", "bandwidth") if settings["automatic_attribute"]}
+    return dataclasses.replace(options, lam=lam, skip_refused=True, progress=False, **attribute)
 
 
 def _spans(count: int, chunk: int) -> list[Span]:
@@ -114,6 +157,10 @@ def _tile(model: Model, batch: bytes | None, rows: Span, columns: Span, has_axis
     values, report, cautions, _refused_up_front = _on_worker(model).block(new, rows, columns, None)
     settle((values, report, cautions, []), True, ADVICE)
     return values if has_axis else values[0]
+
+
+def _bounds(model: Model, batch: bytes) -> Floats:
+    return _on_worker(model).transform(_unpacked(batch), 0, None)[1]
 
 
 def _rows(model: Model, batch: bytes, first: int, error: float, skip_refused: bool) -> Floats:

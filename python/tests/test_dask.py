@@ -57,6 +57,18 @@ def test_features_go_straight_to_zarr(client, networks, tmp_path):
     assert np.abs(phi @ phi.T - sk.gram(graphs, normalize=True)).max() <= 1e-3
 
 
+def test_the_workers_find_the_graphs_that_the_sample_misses(client, networks):
+    # The odd graphs lie between the places of the first sample, and one of them sets λ.
+    graphs = networks(60)
+    graphs[1:3] = nx.complete_graph(12), nx.star_graph(30)
+    with get_task_stream() as stream:
+        array = lazy.features(graphs, chunk=10, error=1e-4, normalize=True, attribute="degree")
+    assert len({task["worker"] for task in stream.data if "bounds" in str(task["key"])}) == 2
+    phi = array.compute()
+    assert np.abs(phi @ phi.T - sk.gram(graphs, normalize=True, attribute="degree")).max() <= 1e-4
+    assert lazy.features(graphs, chunk=10, max_rank=3, attribute="degree").shape == (60, 4)
+
+
 def test_a_refused_graph_is_named_by_its_place_among_all(client):
     paths = [nx.path_graph(n) for n in range(2, 12)]
     graphs = [*paths, nx.complete_graph(9)]
