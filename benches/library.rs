@@ -32,6 +32,9 @@ struct Arguments {
     /// Time explicit features of this error instead
     #[arg(long)]
     features: Option<f64>,
+    /// Time the matrix tile by tile instead, without keeping it
+    #[arg(long)]
+    tiles: bool,
     /// Also time the matrix with its stack of derivatives, with their weighted sum, or with the vertices' shares
     #[arg(long, value_parser = ["stack", "weighted", "shares"])]
     also: Option<String>,
@@ -122,6 +125,12 @@ fn main() -> Result<(), Failure> {
             "{}",
             json!({ "graphs": graphs.len(), "seconds": seconds, "rank": map.rank(), "report": features.report })
         );
+        return Ok(());
+    }
+    if arguments.tiles {
+        let tiles = || kernel.fit(&graphs)?.tiles(None, .., ..)?.for_each(0, |_| Ok::<(), susan_kernel::Error>(()));
+        let (report, seconds) = timed(tiles);
+        println!("{}", json!({ "graphs": graphs.len(), "seconds": seconds, "report": report? }));
         return Ok(());
     }
     let (began, [mut fits, mut grams, mut others]) = (Instant::now(), <[Vec<f64>; 3]>::default());

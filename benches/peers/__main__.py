@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 
-from . import prediction, tables
+from . import costly, prediction, tables
 from .grid_search import grid_search
 from .measure import Bench
 from .paper import paper
@@ -19,6 +19,9 @@ from .soft import soft_matches
 TABLES: dict[str, Callable[[Bench], None]] = {
     "headline": tables.headline,
     "real": tables.real_data,
+    "costly": costly.costly,
+    "large": costly.large,
+    "million": costly.million,
     "random": tables.random_graphs,
     "levers": tables.levers,
     "bandwidth": tables.bandwidth_plot,
@@ -50,6 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)} (default: all)")
     parser.add_argument("--binaries", type=Path, required=True, help="the folder that holds `susan` and `library`")
+    parser.add_argument("--earlier", type=Path, help="the same for the first release")
     parser.add_argument("--data", type=Path, default=os.environ.get("SUSAN_DATA"), help="the folder of TU archives")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="with gpu, the batched peer is PyTorch")
     parser.add_argument("--peer-seconds", type=float, default=1.5, help="about how long a peer runs for one row")
@@ -60,7 +64,9 @@ def main() -> None:
     for name in options.tables or TABLES:
         print(f"\n## {name}\n", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(options.binaries, options.data, options.device, Path(scratch), options.peer_seconds)
+            bench = Bench(
+                options.binaries, options.data, options.device, Path(scratch), options.peer_seconds, options.earlier
+            )
             if not options.write:
                 TABLES[name](bench)
                 continue

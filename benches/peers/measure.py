@@ -21,18 +21,18 @@ class Bench:
     device: str
     scratch: Path
     peer_seconds: float
+    # The folder that holds the binaries of the first release.
+    earlier: Path | None = None
 
     def workload(self, name: str, attribute: str, bandwidth: int = 0, series: str = "geometric") -> Workload:
         return Workload(self.data / f"{name}.zip", attribute, bandwidth, LAMBDAS[name], series)
 
     def library(self, path: Path, *options: object) -> dict[str, Any]:
-        """Fitting and the Gram matrix, through the library. A refusal comes back as `error`."""
-        words = [self.binaries / "library", path, *options]
-        if "--device" not in options:
-            words += ["--device", self.device]
-        run = subprocess.run([str(word) for word in words], capture_output=True, text=True)
+        """Fitting and the Gram matrix through the library, and the peak `megabytes`. A refusal is an `error`."""
+        device = [] if "--device" in options else ["--device", self.device]
+        run, _, megabytes = measured(self.binaries / "library", path, *options, *device)
         result: dict[str, Any] = json.loads(run.stdout) if run.returncode == 0 else {"error": run.stderr}
-        return result
+        return result | {"megabytes": megabytes}
 
     def evaluate(self, *arguments: object) -> dict[str, Any]:
         words = [self.binaries / "susan", "evaluate", *arguments, "--json", "--device", self.device]
@@ -41,12 +41,24 @@ class Bench:
 
     def command(self, *arguments: object) -> tuple[float, float]:
         """The seconds and the peak megabytes of a whole `susan` command."""
-        # A child's peak starts at its parent's, so GNU time stands between this large process and susan.
-        with tempfile.NamedTemporaryFile("r") as peak:
-            began = time.perf_counter()
-            words = ["time", "-f", "%M", "-o", peak.name, self.binaries / "susan", *arguments, "--device", self.device]
-            subprocess.run([str(word) for word in words], check=True, capture_output=True)
-            return time.perf_counter() - began, int(peak.read()) * 1024 / 1e6
+        run, seconds, megabytes = measured(self.binaries / "susan", *arguments, "--device", self.device)
+        run.check_returncode()
+        return seconds, megabytes
+
+
+def measured(*words: object) -> tuple[subprocess.CompletedProcess[str], float, float]:
+    """A finished program, with its seconds and its peak megabytes."""
+    # A child's peak starts at its parent's, so GNU time stands between this large process and the program.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        began = time.perf_counter()
+        run = subprocess.run(["time", "-f", "%M", "-o", peak.name, *map(str, words)], capture_output=True, text=True)
+        return run, time.perf_counter() - began, int(peak.read().split()[-1]) * 1024 / 1e6
+
+
+def main_route(report: dict[str, Any]) -> str:
+    """The route that solved most pairs, with its precision."""
+    used = max(report["routes"], key=lambda used: used["pairs"])
+    return f"{used['route']} {'f64' if used['f64'] else 'f32'}"
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import functools
 import os
 import statistics
 import zipfile
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from . import solvers
 from .data import LAMBDAS, Workload, random_workload
-from .measure import Bench, duration, figure, header, row, run_peer, shuffled
+from .measure import Bench, duration, figure, header, main_route, row, run_peer, shuffled
 
 MOLECULE_KERNELS = [("label", 0), ("degree", 1), ("core", 1), ("none", 0)]
 WORKLOADS = [(name, *kernel) for name in ("MUTAG", "NCI1") for kernel in MOLECULE_KERNELS] + [
@@ -23,13 +24,15 @@ SERIES = ("geometric", "exponential")
 def headline(bench: Bench) -> None:
     """The whole command on NCI1 with labels, beside GraKeL."""
     workload, output = bench.workload("NCI1", "label"), bench.scratch / "gram.npy"
-    runs = []
-    for _ in range(3):
+
+    def run(*threads: object) -> tuple[float, float]:
         output.unlink(missing_ok=True)
-        runs.append(
-            bench.command("gram", workload.path, "--attribute", "label", "--lambda", workload.lam, "-o", output)
-        )
-    seconds, megabytes = sorted(runs)[1]
+        options = ["--attribute", "label", "--lambda", workload.lam, *threads]
+        return bench.command("gram", workload.path, *options, "-o", output)
+
+    (alone, _), (seconds, megabytes) = (
+        sorted(run(*threads) for _ in range(3))[1] for threads in (["--threads", 1], [])
+    )
     gram, peer = np.load(output), run_peer(solvers.grakel, workload, 6 * bench.peer_seconds, 20, by_size=False)
     small = [index for index in shuffled(workload) if workload.graphs[index].size <= 20][:12]
     exact, _ = solvers.grakel(workload, [workload.graphs[index] for index in small], "baseline")
@@ -45,23 +48,35 @@ def headline(bench: Bench) -> None:
     projected = f"{workload.pairs / peer.pairs_per_second / 3600:.1f} h (projected)"
     row("GraKeL, default method", f"{sampled:,}", figure(peer.pairs_per_second), projected, "", f"{apart:.0e}")
     row("GraKeL, `baseline`", 78, "", "", "", f"{error:.0e}")
-    print(f"\nsusan is **{figure(rate / peer.pairs_per_second)}×** GraKeL.")
+    ratio = rate / peer.pairs_per_second
+    print(f"\nsusan is **{figure(ratio)}×** GraKeL, and {figure(ratio * seconds / alone)}× on one core.")
 
 
-def compare(bench: Bench, workload: Workload, *name: object) -> float:
-    """One row beside the peers. Returns the ratio to the batched solver."""
+def compare(bench: Bench, workload: Workload, *name: object) -> list[float]:
+    """One row beside the peers. Returns the ratios to the batched solver, on all cores and on one."""
     ours = bench.library(workload.path, *workload.options(), "--show", ",".join(map(str, shuffled(workload)[:4])))
-    rate, shown, report = workload.pairs / ours["seconds"], np.array(ours["shown"]), ours["report"]
+    alone = bench.library(workload.path, *workload.options(), "--threads", 1)
+    rates, shown, report = (
+        [workload.pairs / run["seconds"] for run in (ours, alone)],
+        np.array(ours["shown"]),
+        ours["report"],
+    )
     batched = solvers.torch_batched if bench.device == "gpu" else solvers.scipy_batched
     peer = run_peer(batched, workload, bench.peer_seconds, 10, by_size=True)
     assert peer.difference(shown) < 1e-4, f"{workload} differs from the batched solver by {peer.difference(shown):.1e}"
-    cells = [f"{figure(rate / peer.pairs_per_second)}×", f"{peer.difference(shown):.0e}", "", ""]
+    ratios = [rate / peer.pairs_per_second for rate in rates]
+    cells = [times(ratios), f"{peer.difference(shown):.0e}", "", ""]
     if solvers.grakel_has(workload) and bench.device != "gpu":
         old = run_peer(solvers.grakel, workload, bench.peer_seconds, 4, by_size=False)
-        cells[2:] = f"{figure(rate / old.pairs_per_second)}×", f"{old.difference(shown):.0e}"
-    route = max(report["routes"], key=lambda used: used["pairs"])["route"]
-    row(*name, duration(ours["seconds"]), figure(rate), route, f"{report['products'] / report['pairs']:.1f}", *cells)
-    return float(rate / peer.pairs_per_second)
+        cells[2:] = times([rate / old.pairs_per_second for rate in rates]), f"{old.difference(shown):.0e}"
+    route, products = main_route(report).split()[0], f"{report['products'] / report['pairs']:.1f}"
+    row(*name, duration(ours["seconds"]), figure(rates[0]), route, products, *cells)
+    return ratios
+
+
+def times(ratios: Iterable[float]) -> str:
+    """The ratio on all cores, and in brackets that on one."""
+    return "{}× ({}×)".format(*map(figure, ratios))
 
 
 def comparison_header(bench: Bench, *name: str) -> None:
@@ -72,15 +87,14 @@ def comparison_header(bench: Bench, *name: str) -> None:
 def real_data(bench: Bench) -> None:
     """Fitting and the whole Gram matrix through the library."""
     comparison_header(bench, "set", "kernel", "series")
-    ratios: dict[str, list[float]] = {series: [] for series in SERIES}
+    ratios = []
     for name, attribute, bandwidth in WORKLOADS:
         for series in SERIES:
             workload = bench.workload(name, attribute, bandwidth, series)
-            ratios[series].append(compare(bench, workload, name, workload.kernel, series[:3]))
-    every = [ratio for series in SERIES for ratio in ratios[series]]
-    means = ", ".join(f"{figure(statistics.geometric_mean(ratios[series]))}× {series}" for series in SERIES)
-    mean = statistics.geometric_mean(every)
-    print(f"\nGeometric mean: **{figure(mean)}×** ({means}). Least: **{figure(min(every))}×**.")
+            ratios.append(compare(bench, workload, name, workload.kernel, series[:3]))
+    print(
+        f"\nGeometric mean: **{times(np.exp(np.log(ratios).mean(axis=0)))}**. Least: {times(np.min(ratios, axis=0))}."
+    )
 
 
 def random_graphs(bench: Bench) -> None:
@@ -169,8 +183,7 @@ def family(bench: Bench) -> None:
         route = [] if "cartesian" in variant else ["--route", "packed"]
         result = bench.library(one_way if "--directed" in variant else both, *variant.split(), "--first", 1000, *route)
         report = result["report"]
-        main = max(report["routes"], key=lambda used: used["pairs"])
-        cells = [f"`{variant}`", duration(result["seconds"]), f"{main['route']} {'f64' if main['f64'] else 'f32'}"]
+        cells = [f"`{variant}`", duration(result["seconds"]), main_route(report)]
         if report["products"]:
             each = result["gram_seconds"] / report["products"]
             labelled = labelled or each
