@@ -149,8 +149,8 @@ impl Totals {
 
 #[cfg(all(test, feature = "formats"))]
 mod tests {
-    use super::*;
     use crate::formats::Molecule;
+    use crate::train::totals::Amount;
 
     #[test]
     fn bases_and_acids_are_counted_with_or_without_their_charge() {
