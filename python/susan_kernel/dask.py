@@ -110,7 +110,7 @@ def _fit_map(graphs: list[_native.Graph], options: FeatureOptions, chunk: int) -
 def _frozen(graphs: list[_native.Graph], options: FeatureOptions) -> FeatureOptions:
     """Checks all the graphs, and returns the options under which a sample has their kernel."""
     nothing = fit_kernel(graphs, options).here().block(None, (0, len(graphs)), (0, 0), None)
-    settings = settle(nothing, options.skip_refused)[1]["settings"]
+    settings = settle(nothing, options.skip_refused)[1]
     lam = settings["lambdas"][0] if settings["automatic_lambda"] else options.lam
     attribute = {name: settings[name] for name in ("attribute", "bandwidth") if settings["automatic_attribute"]}
     return dataclasses.replace(options, lam=lam, skip_refused=True, progress=False, **attribute)
