@@ -24,6 +24,12 @@ impl Landmarks {
     pub fn draw(targets: &Targets, count: usize, rng: &mut Rng) -> Self {
         let mut order = Vec::from_iter(0..targets.values.len());
         rng.shuffle(&mut order);
+        // Numbers have no rare class, so any graph may be both.
+        if targets.class_count() == 0 {
+            let ranked = order.clone();
+            rng.shuffle(&mut order);
+            return Self { scored: order.len().min(MOST_SCORED), order, ranked };
+        }
         let scored = ((order.len() - count) / 2).max(order.len().div_ceil(4)).min(MOST_SCORED);
         let by_turns = |graphs: &[usize]| {
             let strata = targets.strata(graphs.iter().copied());
