@@ -1,7 +1,5 @@
 //! A request that the closed form serves as a whole: one thin matrix product for each λ, in the result's order.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use ndarray::ArrayViewMut3;
 use rayon::prelude::*;
 
@@ -9,7 +7,7 @@ use super::assemble::mirror;
 use super::entry::normalised;
 use super::inner_products::{self, RowPart, SHORT};
 use super::stats::RunStats;
-use crate::config::{Progress, Route};
+use crate::config::Route;
 use crate::context::Context;
 use crate::error::Result;
 use crate::plan::{ClosedForm, Sides};
@@ -20,13 +18,8 @@ pub(super) fn solve_into(
     closed: &ClosedForm<'_>,
     mut values: ArrayViewMut3<'_, f64>,
 ) -> Result<RunStats> {
-    let (monitor, done, (lambdas, height, width)) = (&context.runtime.monitor, AtomicU64::new(0), values.dim());
-    let advance = |rows: usize| {
-        let done = u128::from(done.fetch_add(rows as u64, Relaxed) + rows as u64);
-        let done = (done * u128::from(sides.count()) / (lambdas * height) as u128) as u64;
-        monitor.report(Progress { done, total: sides.count() });
-        monitor.check()
-    };
+    let (lambdas, height, width) = values.dim();
+    let advance = &inner_products::progress(&context.runtime.monitor, lambdas * height, sides.count());
     for (lambda, mut matrix) in values.outer_iter_mut().enumerate() {
         let ((rows, columns), matrix) =
             (closed.at(lambda), matrix.as_slice_mut().expect("results are in standard layout"));

@@ -1,5 +1,7 @@
 //! A matrix of inner products between short vectors, in the result's order.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use ndarray::linalg::general_mat_mul;
@@ -7,6 +9,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 use rayon::prelude::*;
 
 use crate::accuracy::{Candidate, Sample};
+use crate::config::{Monitor, Progress};
 use crate::error::Result;
 use crate::hash;
 
@@ -23,6 +26,16 @@ pub(super) type RowPart<'a> = (usize, usize, &'a mut [f64]);
 fn by_columns<'a>(vectors: ArrayView2<'a, f64>) -> MatRef<'a, f64> {
     let (count, length) = vectors.dim();
     MatRef::from_column_major_slice(vectors.to_slice().expect("vectors are in standard layout"), length, count)
+}
+
+/// Takes the number of rows that are finished, of so many `rows`, and reports their share of `total` pairs.
+pub(super) fn progress(monitor: &Monitor, rows: usize, total: u64) -> impl Fn(usize) -> Result<()> + Sync {
+    let done = AtomicU64::new(0);
+    move |more| {
+        let done = done.fetch_add(more as u64, Relaxed) + more as u64;
+        monitor.report(Progress { done: (u128::from(done) * u128::from(total) / rows as u128) as u64, total });
+        monitor.check()
+    }
 }
 
 /// Fills `matrix` with the inner product of each of the `rows` with each of the `columns`. If it `is_mirrored`, only the

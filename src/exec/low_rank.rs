@@ -2,7 +2,6 @@
 //! bounds do not certify.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut3, s};
 
@@ -12,7 +11,7 @@ use super::selection::{Request, Selection};
 use super::stats::RunStats;
 use super::{cores, level};
 use crate::accuracy::self_kernel;
-use crate::config::{Progress, Route, Runtime};
+use crate::config::{Route, Runtime};
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::Held;
@@ -114,16 +113,11 @@ pub(super) fn solve_into(
         }
     };
     let total = if is_mirrored { height * (height + 1) / 2 } else { height * width } as u64;
-    let (monitor, done) = (&context.runtime.monitor, AtomicU64::new(0));
-    let advance = |rows: usize| {
-        let done = done.fetch_add(rows as u64, Relaxed) + rows as u64;
-        monitor.report(Progress { done: (u128::from(done) * u128::from(total) / height as u128) as u64, total });
-        monitor.check()
-    };
+    let advance = inner_products::progress(&context.runtime.monitor, height, total);
     let matrix = values.as_slice_mut().expect("results are in standard layout");
     let open = inner_products::multiply([rows, columns], is_mirrored, matrix, open_columns, advance)?;
 
-    let runtime = Runtime { monitor: monitor.silent(), ..context.runtime.clone() };
+    let runtime = Runtime { monitor: context.runtime.monitor.silent(), ..context.runtime.clone() };
     let mut stats = RunStats::default();
     for (rows, columns) in cover(open, width) {
         stats.merge(solve_directly(Context { runtime: &runtime, ..context }, request, [&rows, &columns], matrix)?);
