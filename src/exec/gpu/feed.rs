@@ -1,6 +1,7 @@
 //! One GPU in a run: the batches that it has, and how fast it has been.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::config::Fault;
@@ -46,6 +47,20 @@ pub(super) struct Pending {
     pub work: f64,
     pub fault: Option<Fault>,
     pub _held: Vec<Held>,
+}
+
+/// The results of a batch, while some of its jobs still need them.
+pub(super) struct Outcome {
+    pub feed: usize,
+    pub results: Vec<Vec<u64>>,
+    pub fault: Option<Fault>,
+    pub _held: Vec<Held>,
+}
+
+/// Some jobs of a batch that has come back, with their numbers in it.
+pub(super) struct Received {
+    pub outcome: Arc<Outcome>,
+    pub jobs: Vec<(usize, (Task, Placed))>,
 }
 
 pub(super) struct Feed {

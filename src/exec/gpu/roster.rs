@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::thread::JoinHandle;
 
-use super::feed::{Feed, Pace, Pending};
+use super::feed::{Feed, Pace, Pending, Received};
 use crate::config::Device;
 use crate::error::Error;
 use crate::exec::queue::{Queue, Task};
@@ -22,7 +22,9 @@ pub(super) const MOST_FOR_CPU: usize = 64;
 pub(super) enum Action {
     /// A batch for the GPU with this index.
     Fill(usize),
-    Finish(usize, Pending),
+    /// A batch that has come back from it.
+    Receive(usize, Pending),
+    Accept(Received),
     Solve(Task),
     /// For a GPU.
     Wait,
@@ -38,11 +40,12 @@ pub(super) struct Roster<'a> {
     /// Jobs that are out of the queue, with their program if one has been tried.
     pub for_gpu: VecDeque<(Task, Option<Program>)>,
     pub for_cpu: VecDeque<Task>,
+    pub received: VecDeque<Received>,
     /// Batches whose results are no longer wanted.
     pub stopped: Vec<Running>,
     /// The memory of results that have been finished.
     pub spare: Vec<Vec<u64>>,
-    /// Threads that are filling or finishing a batch.
+    /// Threads that are filling a batch, or dealing with its results.
     pub busy: usize,
     /// That of one core, and the tasks that it is from.
     pub cpu: Pace,
@@ -54,9 +57,9 @@ pub(super) struct Roster<'a> {
 impl<'a> Roster<'a> {
     pub fn new(queue: &'a Queue<'a>, gpus: GpuUse) -> Self {
         let all_entries = queue.tasks.iter().map(|task| queue.grid.entries(task) as f64).sum();
-        let (opening, feeds, for_gpu, for_cpu, stopped, spare, busy, cpu, cpu_tasks, stats) = Default::default();
+        let (opening, feeds, for_gpu, for_cpu, received, stopped, spare, busy, cpu, cpu_tasks, stats) = Default::default();
         let mut roster =
-            Self { queue, opening, feeds, for_gpu, for_cpu, stopped, spare, busy, cpu, cpu_tasks, all_entries, stats };
+            Self { queue, opening, feeds, for_gpu, for_cpu, received, stopped, spare, busy, cpu, cpu_tasks, all_entries, stats };
         let with_software = queue.context.runtime.admits_software();
         match gpus {
             GpuUse::FromTheStart(opened) => roster.admit(opened),
@@ -94,10 +97,17 @@ impl<'a> Roster<'a> {
             feed.gpu.note_failure();
             self.stats.cautions.push(Caution::GpuFailed { cause: format!("{}: {fault}", feed.gpu.summary().name) });
         }
-        for Pending { running, jobs, .. } in std::mem::take(&mut feed.pending) {
+        self.withdraw(index).into_iter().for_each(|job| self.redo(job));
+    }
+
+    /// Stops a GPU's batches, and returns their jobs.
+    fn withdraw(&mut self, index: usize) -> Vec<Task> {
+        let mut all = Vec::new();
+        for Pending { running, jobs, .. } in std::mem::take(&mut self.feeds[index].pending) {
             self.stop(running);
-            jobs.into_iter().for_each(|(job, _)| self.redo(job));
+            all.extend(jobs.into_iter().map(|(job, _)| job));
         }
+        all
     }
 
     fn stop(&mut self, running: Running) {
@@ -121,10 +131,8 @@ impl<'a> Roster<'a> {
             if feed.is_out || feed.is_slower_than(least_rate) {
                 feed.is_out = true;
                 feed.gpu.note_speed(false);
-                for Pending { running, jobs, .. } in std::mem::take(&mut feed.pending) {
-                    self.stop(running);
-                    self.for_gpu.extend(jobs.into_iter().map(|(job, _)| (job, None)));
-                }
+                let jobs = self.withdraw(index);
+                self.for_gpu.extend(jobs.into_iter().map(|job| (job, None)));
             } else if feed.pace.rate().is_some_and(|rate| rate >= least_rate) {
                 feed.gpu.note_speed(true);
             }
@@ -160,10 +168,15 @@ impl<'a> Roster<'a> {
             self.busy += 1;
             return Action::Fill(index);
         }
+        // Before any other batch is received, so that results cannot pile up.
+        if let Some(received) = self.received.pop_front() {
+            self.busy += 1;
+            return Action::Accept(received);
+        }
         for (index, feed) in self.feeds.iter_mut().enumerate() {
             if let Some(at) = feed.pending.iter().position(|batch| batch.running.is_finished()) {
                 self.busy += 1;
-                return Action::Finish(index, feed.pending.remove(at));
+                return Action::Receive(index, feed.pending.remove(at));
             }
         }
         let shares = is_automatic || self.queue.context.runtime.tuning.cpu_beside_gpu;

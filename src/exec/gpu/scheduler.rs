@@ -2,10 +2,10 @@
 //! Whatever a GPU cannot take or gets wrong goes to the CPU.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::feed::{Feed, Pending};
+use super::feed::{Feed, Outcome, Pending, Received};
 use super::roster::{Action, MOST_FOR_CPU, Roster};
 use crate::config::Fault;
 use crate::error::Result;
@@ -24,6 +24,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(2);
 /// A run that is over waits this long for drivers to return, or a third of it if it was cancelled. A process that exits
 /// while one works may crash.
 const GRACE: Duration = Duration::from_secs(3);
+/// The jobs that a thread accepts at a time. They take it about a millisecond, so all threads can share a batch.
+const ACCEPTED_TOGETHER: usize = 8;
 
 pub(in crate::exec) struct Scheduler<'a> {
     queue: &'a Queue<'a>,
@@ -48,7 +50,8 @@ impl<'a> Scheduler<'a> {
             lingered = if matches!(action, Action::Linger) { lingered + nap } else { Duration::ZERO };
             match action {
                 Action::Fill(index) => self.as_host(|| self.fill(worker, index)),
-                Action::Finish(index, batch) => self.as_host(|| self.accept(worker, index, batch))?,
+                Action::Receive(index, batch) => self.as_host(|| self.receive(index, batch)),
+                Action::Accept(received) => self.as_host(|| self.accept(worker, received))?,
                 Action::Solve(task) => {
                     let began = Instant::now();
                     worker.solve(&task)?;
@@ -127,24 +130,33 @@ impl<'a> Scheduler<'a> {
         feed.pending.extend(pending);
     }
 
-    fn accept(&self, worker: &mut dyn Worker, index: usize, batch: Pending) -> Result<()> {
-        let (returned, mut roster) = (batch.running.join(), self.roster());
+    fn receive(&self, index: usize, Pending { running, jobs, entries, work, fault, _held }: Pending) {
+        let (returned, mut roster) = (running.join(), self.roster());
         let Ok(returned) = returned.inspect_err(|fault| roster.fail(index, fault)) else {
-            batch.jobs.into_iter().for_each(|(job, _)| roster.redo(job));
-            return Ok(());
+            return jobs.into_iter().for_each(|(job, _)| roster.redo(job));
         };
-        roster.feeds[index].count(batch.entries, batch.work, &returned.time);
+        roster.feeds[index].count(entries, work, &returned.time);
         roster.stats.gpu_host_seconds += returned.host_time.as_secs_f64();
-        drop(roster);
-        for (number, (job, placed)) in batch.jobs.into_iter().enumerate() {
-            let (all, distortion) = (&returned.results[placed.launch][..], distortion(batch.fault, number));
+        let outcome = Arc::new(Outcome { feed: index, results: returned.results, fault, _held });
+        let mut jobs = jobs.into_iter().enumerate();
+        while jobs.len() > 0 {
+            let jobs = jobs.by_ref().take(ACCEPTED_TOGETHER).collect();
+            roster.received.push_back(Received { outcome: outcome.clone(), jobs });
+        }
+    }
+
+    fn accept(&self, worker: &mut dyn Worker, Received { outcome, jobs }: Received) -> Result<()> {
+        for (number, (job, placed)) in jobs {
+            let (all, distortion) = (&outcome.results[placed.launch][..], distortion(outcome.fault, number));
             match worker.accept(&job, Results { placed: &placed, all, distortion })? {
-                Acceptance::Delivered => self.roster().feeds[index].was_used = true,
+                Acceptance::Delivered => self.roster().feeds[outcome.feed].was_used = true,
                 Acceptance::Again(None) => self.roster().redo(job),
                 Acceptance::Again(program) => self.roster().for_gpu.push_back((job, program)),
             }
         }
-        self.roster().spare.extend(returned.results);
+        if let Some(Outcome { results, .. }) = Arc::into_inner(outcome) {
+            self.roster().spare.extend(results);
+        }
         Ok(())
     }
 
