@@ -1,8 +1,6 @@
 //! The fields of many vertices or edges, laid out so that one can be compared with all in vector instructions.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::slice::ChunksExact;
 use std::sync::Arc;
 
 /// Columns that are read together. Any range may be rounded up to a multiple of this.
@@ -70,10 +68,10 @@ impl FieldColumns {
         &self.values[at * (self.len + PADDING)..][..self.len + PADDING]
     }
 
+    /// One dimension of `N` items from `first` on.
     #[inline(always)]
-    pub(super) fn dimensions(&self, all: &Range<usize>) -> ChunksExact<'_, f64> {
-        let stride = self.len + PADDING;
-        self.values[all.start * stride..all.end * stride].chunks_exact(stride)
+    pub(super) fn values<const N: usize>(&self, at: usize, first: usize) -> &[f64; N] {
+        self.values[at * (self.len + PADDING) + first..].first_chunk().expect("the dimensions are padded")
     }
 
     #[inline(always)]

@@ -111,25 +111,31 @@ impl Against<'_> {
 
     #[inline(always)]
     fn inner_products(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| x * y));
+        in_registers!(out, |first, sums| *sums = self.sums([0.0; _], dimensions, first, |x, y| x * y));
     }
 
     #[inline(always)]
     fn squared_distances(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, square_of_difference));
+        in_registers!(out, |first, sums| *sums = self.sums([0.0; _], dimensions, first, square_of_difference));
     }
 
-    /// Σ term(x, y) over some dimensions, for `N` columns of the range from `first` on.
+    /// One dimension of the row's item, and of `N` columns of the range from `first` on.
+    #[inline(always)]
+    fn piece<const N: usize>(&self, at: usize, first: usize) -> (f64, &[f64; N]) {
+        (self.rows.values::<1>(at, self.row)[0], self.columns.values(at, self.range.start + first))
+    }
+
+    /// Adds Σ term(x, y) over some dimensions to the `sums` of those columns.
     #[inline(always)]
     fn sums<const N: usize>(
         &self,
+        mut sums: [f64; N],
         dimensions: &Range<usize>,
         first: usize,
         term: impl Fn(f64, f64) -> f64,
     ) -> [f64; N] {
-        let (mut sums, first) = ([0.0; N], self.range.start + first);
-        for (own, others) in self.rows.dimensions(dimensions).zip(self.columns.dimensions(dimensions)) {
-            let (own, others) = (own[self.row], &others[first..first + N]);
+        for at in dimensions.clone() {
+            let (own, others) = self.piece::<N>(at, first);
             for lane in 0..N {
                 sums[lane] += term(own, others[lane]);
             }
@@ -138,27 +144,27 @@ impl Against<'_> {
     }
 
     /// The product of some `factors`, each a `Delta` or an `Rbf`, for those columns. All Gaussians share one exponential.
+    /// It comes first, so that the registers hold one array at a time.
     #[inline(always)]
     fn product<const N: usize>(&self, factors: &[Node], first: usize) -> [f64; N] {
-        let (mut product, mut exponents, mut has_gaussian) = ([1.0; N], [0.0; N], false);
+        let (mut product, mut has_gaussian) = ([0.0; N], false);
         for factor in factors {
-            if let &Node::Delta { at, mismatch } = factor {
-                let (own, others) = self.dimension(at);
-                let others = &others[first..first + N];
-                for lane in 0..N {
-                    product[lane] *= if others[lane].to_bits() == own.to_bits() { 1.0 } else { mismatch };
-                }
-            } else if let Node::Rbf { at, gamma } = factor {
-                let squares = self.sums::<N>(at, first, square_of_difference);
-                for lane in 0..N {
-                    exponents[lane] += gamma * squares[lane];
-                }
+            if let Node::Rbf { at, gamma } = factor {
+                product = self.sums(product, at, first, |x, y| gamma * square_of_difference(x, y));
                 has_gaussian = true;
             }
         }
-        if has_gaussian {
-            exp_of_negatives::<false>(&mut exponents);
-            zip_into(&mut product, &exponents, |a, b| a * b);
+        match has_gaussian {
+            true => exp_of_negatives::<false>(&mut product),
+            false => product = [1.0; N],
+        }
+        for factor in factors {
+            if let &Node::Delta { at, mismatch } = factor {
+                let (own, others) = self.piece::<N>(at, first);
+                for lane in 0..N {
+                    product[lane] *= if others[lane].to_bits() == own.to_bits() { 1.0 } else { mismatch };
+                }
+            }
         }
         product
     }
