@@ -13,7 +13,7 @@ use super::room::Room;
 use super::stored_graph::StoredGraph;
 use super::{Dataset, FileError, Model, ReadOptions, Reading, SavedModel, checksum};
 use crate::evaluate::Targets;
-use crate::train::{Calibration, Covariance, Factor, Predictor, Process, Scaling, Totals, Validation};
+use crate::train::{Calibration, Covariance, Cholesky, Predictor, Process, Scaling, Totals, Validation};
 use crate::{KernelBuilder, KernelSpec};
 
 const VERSION: u32 = 1;
@@ -84,7 +84,7 @@ impl SavedPredictor {
     /// Writes the file's text. A [`Destination`](super::Destination) makes that atomic.
     pub fn write(&self, writer: impl Write) -> io::Result<()> {
         let Predictor { process, kernel, targets, scaling, calibration, validation } = &self.predictor;
-        let encoded = |factor: &Factor| BASE64_STANDARD.encode(factor.to_bytes());
+        let encoded = |factor: &Cholesky| BASE64_STANDARD.encode(factor.to_bytes());
         let text = serde_json::to_vec(&Document {
             format: PREDICTOR_FORMAT.into(),
             version: VERSION,
@@ -145,7 +145,7 @@ impl Document {
         let agrees = (targets.len(), diagonal.len(), scaling.means.len()) == (size, size, outputs)
             && classes.is_some() == matches!(calibration, Calibration::Softmax { .. })
             && (classes.is_none() || targets.iter().all(is_class));
-        let decoded = |text: String| Factor::from_bytes(size, &BASE64_STANDARD.decode(text).ok()?);
+        let decoded = |text: String| Cholesky::from_bytes(size, &BASE64_STANDARD.decode(text).ok()?);
         let process = Process {
             kernel: kernel.clone(),
             profiles: self.totals.profiles(kernel.graphs(), diagonal),

@@ -1,5 +1,7 @@
 //! The covariance of two graphs' targets, from their walk kernel and their totals.
 
+use crate::simd::exp_of_negatives;
+
 /// The most totals that a model has.
 pub(super) const MOST_TOTALS: usize = 10;
 
@@ -64,10 +66,18 @@ impl Profile {
 }
 
 /// The Matérn function of order 3/2 at a squared distance, and its derivative by that.
-pub(super) fn matern(squared: f64) -> (f64, f64) {
+fn matern(squared: f64) -> (f64, f64) {
     let distance = squared.max(0.0).sqrt();
     let decay = (-distance).exp();
     ((1.0 + distance) * decay, -0.5 * decay)
+}
+
+/// Replaces many squared distances by that derivative, in vector instructions.
+#[inline(always)]
+pub(super) fn matern_slopes(values: &mut [f64]) {
+    values.iter_mut().for_each(|value| *value = value.max(0.0).sqrt());
+    exp_of_negatives::<false>(values);
+    values.iter_mut().for_each(|decay| *decay *= -0.5);
 }
 
 impl Covariance {

@@ -7,9 +7,10 @@
 use ndarray::{Array1, ArrayView1, ArrayView2, aview1, s};
 use rayon::prelude::*;
 
-use super::covariance::{Profile, matern};
+use super::covariance::{Profile, matern_slopes};
 use super::predictor::Predictor;
 use super::process::at_its_end;
+use crate::simd::vectorized;
 use crate::{Graph, Result};
 
 /// The points of the midpoint rule on the path. What it misses is spread evenly over the vertices.
@@ -95,10 +96,17 @@ struct Path<'a> {
 
 /// Along the path t·x from 0 to x, the integrals of M′ and of t·M′ for the distance to y, from x², x·y and y².
 fn integrals([own, shared, other]: [f64; 3]) -> (f64, f64) {
-    (0..POINTS).map(|point| (point as f64 + 0.5) / POINTS as f64).fold((0.0, 0.0), |(sum, moment), t| {
-        let slope = matern(t * t * own - 2.0 * t * shared + other).1 / POINTS as f64;
-        (sum + slope, moment + t * slope)
-    })
+    vectorized(
+        #[inline(always)]
+        || {
+            let t: [f64; POINTS] = std::array::from_fn(|point| (point as f64 + 0.5) / POINTS as f64);
+            let mut slopes = [0.0; POINTS];
+            slopes.iter_mut().zip(t).for_each(|(squared, t)| *squared = t * t * own - 2.0 * t * shared + other);
+            matern_slopes(&mut slopes);
+            let (slopes, points) = (aview1(&slopes), POINTS as f64);
+            (slopes.sum() / points, slopes.dot(&aview1(&t)) / points)
+        },
+    )
 }
 
 impl Path<'_> {
@@ -143,7 +151,12 @@ impl Path<'_> {
             Neighbour { index, similarity: if union > 0.0 { (kernel / union).min(1.0) } else { 1.0 } }
         };
         let mut all: Vec<Neighbour> = self.others.iter().zip(self.kernels).enumerate().map(neighbour).collect();
-        all.sort_by(|a, b| b.similarity.total_cmp(&a.similarity));
-        all[..count.min(all.len())].to_vec()
+        let by_nearness = |a: &Neighbour, b: &Neighbour| b.similarity.total_cmp(&a.similarity).then(a.index.cmp(&b.index));
+        if count < all.len() {
+            all.select_nth_unstable_by(count, by_nearness);
+        }
+        let mut nearest = all[..count.min(all.len())].to_vec();
+        nearest.sort_by(by_nearness);
+        nearest
     }
 }

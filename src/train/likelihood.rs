@@ -1,9 +1,11 @@
 //! The marginal likelihood of one block of graphs, with its gradient and curvature.
 
-use ndarray::{Array1, Array2, Array3, Axis, Zip, s};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use ndarray::{Array1, Array2, Array3, Axis, Zip, aview1, s};
 
 use super::covariance::{Covariance, Profile};
-use super::factor::Factor;
+use super::cholesky::{Cholesky, entries, transposed};
 use crate::Result;
 
 /// The walk kernel among some graphs, and their outputs.
@@ -55,30 +57,28 @@ impl Block {
         for (i, graph) in profiles.iter().enumerate() {
             matrix[(i, i)] += covariance.noise_of(graph) + errors[i];
             // The noise's two numbers come last.
-            by_parameter.slice_mut(s![-2.., i, i]).assign(&ndarray::aview1(&[0.5, 0.5 * graph.own]));
+            by_parameter.slice_mut(s![-2.., i, i]).assign(&aview1(&[0.5, 0.5 * graph.own]));
             if with_kernel {
                 // The noise grows with the graph's own kernel, and so with the kernel's parameters.
                 by_kernel[(1, i, i)] += 0.5 * covariance.size_noise;
             }
         }
-        let factor = Factor::of(matrix, &errors)?;
+        let factor = Cholesky::of(matrix, &errors)?;
         let (weights, inverse) = (factor.solve(self.responses.clone()), factor.inverse());
 
         let count = Covariance::NAMES.len() + if with_kernel { self.derivatives.len_of(Axis(0)) } else { 0 };
         let (mut gradient, mut moved) = (Vec::new(), Array2::zeros((count * outputs, size)));
         // For the derivative D of the covariance K, this forms D α and the trace of K⁻¹D.
         let mut add = |triangle: ndarray::ArrayView2<'_, f64>| {
-            let (mut moved, mut trace) =
-                (moved.slice_mut(s![gradient.len() * outputs..(gradient.len() + 1) * outputs, ..]), 0.0);
-            for (i, row) in triangle.outer_iter().enumerate() {
-                let row = row.slice(s![i..]);
-                trace += 2.0 * row.dot(&inverse.slice(s![i, i..]));
-                for (weights, mut moved) in weights.outer_iter().zip(moved.outer_iter_mut()) {
-                    moved[i] += row.dot(&weights.slice(s![i..]));
-                    moved.slice_mut(s![i..]).scaled_add(weights[i], &row);
-                }
+            let rows = triangle.outer_iter().zip(inverse.outer_iter()).enumerate();
+            let trace: f64 = rows.map(|(i, (row, inverse))| 2.0 * row.slice(s![i..]).dot(&inverse.slice(s![i..]))).sum();
+            let moved = &mut entries(&mut moved)[gradient.len() * outputs * size..][..outputs * size];
+            let lower = MatRef::from_column_major_slice(triangle.to_slice().expect("the layout is standard"), size, size);
+            for half in [lower, lower.transpose()] {
+                let sum = MatMut::from_column_major_slice_mut(moved, size, outputs);
+                matmul(sum, Accum::Add, half, transposed(&weights), 1.0, Par::Seq);
             }
-            gradient.push(outputs as f64 * trace - (&moved * &weights).sum());
+            gradient.push(outputs as f64 * trace - aview1(moved).dot(&aview1(weights.as_slice().expect("the layout is standard"))));
         };
         by_parameter.outer_iter().for_each(&mut add);
         let mut slopes = square();

@@ -23,7 +23,7 @@ mod calibration;
 mod covariance;
 mod error;
 mod explain;
-mod factor;
+mod cholesky;
 mod landmarks;
 mod likelihood;
 mod predictor;
@@ -44,4 +44,4 @@ pub use predictor::{Predictions, Predictor};
 pub use trainer::Trainer;
 pub use validation::Validation;
 #[cfg(feature = "formats")]
-pub(crate) use {calibration::Calibration, factor::Factor, process::Process, responses::Scaling, totals::Totals};
+pub(crate) use {calibration::Calibration, cholesky::Cholesky, process::Process, responses::Scaling, totals::Totals};

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
 use super::covariance::{Covariance, Profile};
-use super::factor::{Factor, PANEL, entries, transposed};
+use super::cholesky::{Cholesky, PANEL, entries, transposed};
 use super::landmarks::Landmarks;
 use super::responses;
 use super::totals::Totals;
@@ -26,9 +26,9 @@ pub(crate) struct Process {
     /// By output and graph.
     pub weights: Array2<f64>,
     /// Of those graphs' covariance. It includes the noise unless they are landmarks.
-    pub factor: Factor,
+    pub factor: Cholesky,
     /// Under landmarks, of the precision that the training graphs give their whitened values.
-    pub precision: Option<Factor>,
+    pub precision: Option<Cholesky>,
 }
 
 /// The distribution of some graphs' standardised outputs.
@@ -79,7 +79,7 @@ impl Process {
         for (i, graph) in profiles.iter().enumerate() {
             gram[(i, i)] += errors[i] + if is_measured { covariance.noise_of(graph) } else { 0.0 };
         }
-        let factor = Factor::of(gram, &errors)?.rounded();
+        let factor = Cholesky::of(gram, &errors)?.rounded();
         Ok(Self { kernel, profiles, totals, covariance, weights: Array2::zeros((0, 0)), factor, precision: None })
     }
 
@@ -134,7 +134,7 @@ impl Process {
         }
         (0..size).for_each(|i| (0..i).for_each(|j| precision[(i, j)] = precision[(j, i)]));
         let errors = precision.diag().mapv(|entry| f64::EPSILON * entry).to_vec();
-        let precision = Factor::of(precision, &errors)?;
+        let precision = Cholesky::of(precision, &errors)?;
         let mut weights = precision.solve(sums);
 
         let (mut means, mut variances) = (Array2::zeros((validated, responses.nrows())), Vec::new());

@@ -14,7 +14,7 @@ pub(super) const PANEL: usize = 128;
 
 /// The lower triangular L of a matrix L Lᵀ.
 #[derive(Clone, Debug)]
-pub(crate) struct Factor {
+pub(crate) struct Cholesky {
     /// Row j has the column j of L, from the diagonal on.
     columns: Array2<f64>,
 }
@@ -33,7 +33,7 @@ pub(super) fn entries(rows: &mut Array2<f64>) -> &mut [f64] {
     rows.as_slice_mut().expect("the layout is standard")
 }
 
-impl Factor {
+impl Cholesky {
     /// Of a symmetric matrix. Where that is not definite, ever larger multiples of `errors` are added to its diagonal.
     pub(super) fn of(mut matrix: Array2<f64>, errors: &[f64]) -> Result<Self> {
         let (size, diagonal) = (matrix.nrows(), matrix.diag().to_vec());
@@ -115,7 +115,7 @@ impl Factor {
 }
 
 #[cfg(feature = "formats")]
-impl Factor {
+impl Cholesky {
     /// Column by column, from the diagonal down, as little-endian f32.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(2 * self.size() * (self.size() + 1));
