@@ -120,7 +120,7 @@ impl Room {
     fn spend(&self, bytes: u64, may_double: bool) -> Result<()> {
         self.check()?;
         let credit = if may_double { &self.growth_credit } else { &self.credit };
-        if credit.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok() {
+        if credit.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok() {
             return Ok(());
         }
         let free = memory::available();

@@ -1,7 +1,7 @@
 //! The report's figures.
 
 use faer::{Mat, Side};
-use maud::{Markup, html};
+use maud::{Html, html};
 use ndarray::{Array2, Axis};
 
 use super::Sample;
@@ -47,7 +47,7 @@ impl Scale {
 }
 
 /// Every kernel's score in each split, with their mean and deviation, against the baseline.
-pub(super) fn scores(evaluation: &Evaluation) -> Markup {
+pub(super) fn scores(evaluation: &Evaluation) -> Html {
     let (metric, baseline) = (evaluation.metric, &evaluation.baseline);
     let spread = |of: &Summary| [-1.0, 1.0].map(|sign| of.mean + sign * of.deviation.unwrap_or(0.0));
     let summaries = evaluation.kernels.iter().map(|kernel| &kernel.score).chain([baseline]);
@@ -91,7 +91,7 @@ pub(super) fn scores(evaluation: &Evaluation) -> Markup {
 }
 
 /// The cross-validation score at the best C, by bandwidth and λ or by given matrix.
-pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Markup {
+pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Html {
     let best = |point: &GridPoint| {
         let by_c = point.validation.iter().copied().zip(cs.iter().copied());
         by_c.reduce(|best, next| if metric.beats(next.0, best.0) { next } else { best }).unwrap_or_default()
@@ -142,7 +142,7 @@ pub(super) fn grid(kernel: &KernelOutcome, metric: Metric, cs: &[f64]) -> Markup
 }
 
 /// Each graph's target, against the mean of its predictions in the splits that held it out.
-pub(super) fn parity(evaluation: &Evaluation, kernel: &KernelOutcome) -> Markup {
+pub(super) fn parity(evaluation: &Evaluation, kernel: &KernelOutcome) -> Html {
     let (targets, mut sums) = (&evaluation.targets, vec![(0.0, 0.0); evaluation.graphs]);
     for (split, predictions) in evaluation.splits.iter().zip(&kernel.predictions) {
         for (&graph, prediction) in split.test.iter().zip(predictions) {
@@ -195,7 +195,7 @@ fn components(gram: &Array2<f64>) -> [(Vec<f64>, f64); 2] {
     })
 }
 
-pub(super) fn principal_components(gram: &Array2<f64>, sample: &Sample, names: &[String]) -> Markup {
+pub(super) fn principal_components(gram: &Array2<f64>, sample: &Sample, names: &[String]) -> Html {
     let [(across, first), (up, second)] = components(gram);
     let (x, y) = (Scale::of(across.iter().copied()), Scale::of(up.iter().copied()));
     let count = sample.groups.len();

@@ -1,7 +1,7 @@
 //! A kernel matrix as a picture.
 
 use base64::Engine;
-use maud::{Markup, html};
+use maud::{Html, html};
 use ndarray::Array2;
 
 use super::Sample;
@@ -69,7 +69,7 @@ impl<'a> HeatMap<'a> {
         bytes
     }
 
-    pub(super) fn markup(&self) -> Markup {
+    pub(super) fn markup(&self) -> Html {
         let image = format!("data:image/png;base64,{}", base64::prelude::BASE64_STANDARD.encode(self.encode(1)));
         let caption = match self.rows == self.columns {
             true => self.rows.caption(),

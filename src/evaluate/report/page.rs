@@ -1,6 +1,6 @@
 //! The HTML report.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use rayon::prelude::*;
 
 use super::text::p_value;
@@ -13,7 +13,7 @@ const SIGNIFICANT: f64 = 0.05;
 impl Evaluation {
     /// One page that needs no other file, no network and no script.
     pub fn html(&self, title: &str) -> String {
-        let sections: Vec<Markup> =
+        let sections: Vec<Html> =
             self.kernels.par_iter().enumerate().map(|(place, kernel)| self.section(place, kernel)).collect();
         let page = html! {
             (DOCTYPE)
@@ -23,7 +23,7 @@ impl Evaluation {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     link rel="icon" href="data:,";
                     title { (title) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     h1 { (title) }
@@ -40,7 +40,7 @@ impl Evaluation {
         page.into_string()
     }
 
-    fn tests(&self) -> Markup {
+    fn tests(&self) -> Html {
         let count = self.kernels.len();
         html! {
             h2 { "Welch’s t-test" }
@@ -65,7 +65,7 @@ impl Evaluation {
         }
     }
 
-    fn section(&self, place: usize, kernel: &KernelOutcome) -> Markup {
+    fn section(&self, place: usize, kernel: &KernelOutcome) -> Html {
         let has_grid = kernel.kind != ContenderKind::Model;
         html! {
             section id={ "kernel-" (place) } {
