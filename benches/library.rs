@@ -12,7 +12,9 @@ use std::time::Instant;
 
 use clap::Parser;
 use serde_json::json;
-use susan_kernel::formats::{self, ReadOptions};
+use susan_kernel::evaluate::Targets;
+use susan_kernel::formats::{self, Dataset, ReadOptions};
+use susan_kernel::train::Trainer;
 use susan_kernel::{Graph, Route, Tuning};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -32,11 +34,15 @@ struct Arguments {
     /// Time explicit features of this error instead
     #[arg(long)]
     features: Option<f64>,
+    /// Time training, and predicting and explaining the same graphs, instead
+    #[arg(long)]
+    train: bool,
     /// Time the matrix tile by tile instead, without keeping it
     #[arg(long)]
     tiles: bool,
-    /// Also time the matrix with its stack of derivatives, with their weighted sum, or with the vertices' shares
-    #[arg(long, value_parser = ["stack", "weighted", "shares"])]
+    /// Also time the matrix with its stack of derivatives, with their weighted sum or with the vertices' shares, or
+    /// each graph's five nearest
+    #[arg(long, value_parser = ["stack", "weighted", "shares", "nearest"])]
     also: Option<String>,
     /// Label the edges of a set that has no edge labels, by whether they end a chain and join equal vertex labels
     #[arg(long)]
@@ -44,6 +50,9 @@ struct Arguments {
     /// Repeat for this long, and report the median
     #[arg(long, default_value_t = 0.5)]
     seconds: f64,
+    /// Leave out a first run, which opens the GPU and compiles its shaders
+    #[arg(long)]
+    warm_up: bool,
     /// Also time this many single graphs against the fitted set
     #[arg(long, default_value_t = 0)]
     queries: usize,
@@ -99,7 +108,17 @@ fn main() -> Result<(), Failure> {
     options.directed = arguments.directed.then_some(true);
     let sample = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/solvents"));
     let (data, load_seconds) = timed(|| formats::read(arguments.data.as_ref().unwrap_or(&sample), &options));
-    let mut graphs = data?.graphs;
+    let Dataset { mut graphs, targets, .. } = data?;
+    if arguments.train {
+        let targets = Targets::parse(&graphs, &targets.ok_or("--train needs targets")?, None)?;
+        let (predictor, train) = timed(|| Trainer::new(builder).train(&graphs, &targets));
+        let predictor = predictor?;
+        let (predicted, predict) = timed(|| predictor.predict(&graphs));
+        let (explained, explain) = timed(|| predictor.explain(&graphs, 3));
+        predicted.and(explained)?;
+        println!("{}", json!({ "load_seconds": load_seconds, "train": train, "predict": predict, "explain": explain }));
+        return Ok(());
+    }
     graphs.truncate(arguments.first.unwrap_or(usize::MAX));
 
     if let Some(only) = &arguments.only {
@@ -133,7 +152,8 @@ fn main() -> Result<(), Failure> {
         println!("{}", json!({ "graphs": graphs.len(), "seconds": seconds, "report": report? }));
         return Ok(());
     }
-    let (began, [mut fits, mut grams, mut others]) = (Instant::now(), <[Vec<f64>; 3]>::default());
+    let (mut began, [mut fits, mut grams, mut others]) = (Instant::now(), <[Vec<f64>; 3]>::default());
+    let mut is_cold = arguments.warm_up;
     let (fitted, gram) = loop {
         let (fitted, fit_seconds) = timed(|| kernel.fit(&graphs));
         let fitted = fitted?;
@@ -144,11 +164,14 @@ fn main() -> Result<(), Failure> {
             let (done, seconds) = timed(|| match (also, kernel.fit(&graphs)?) {
                 ("stack", fitted) => fitted.gradient().map(drop),
                 ("weighted", fitted) => fitted.weighted_gradient(fitted.gram()?.values.view()).map(drop),
+                ("nearest", fitted) => fitted.tiles(None, .., ..)?.nearest(5, &[]).map(drop),
                 (_, fitted) => fitted.by_vertex().map(drop),
             });
             others.push(done.map(|()| seconds)?);
         }
-        if began.elapsed().as_secs_f64() >= arguments.seconds || gram.is_err() {
+        if std::mem::take(&mut is_cold) {
+            (began, [fits, grams, others]) = (Instant::now(), Default::default());
+        } else if began.elapsed().as_secs_f64() >= arguments.seconds || gram.is_err() {
             break (fitted, gram?);
         }
     };

@@ -9,8 +9,9 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 
-from . import costly, prediction, tables
+from . import costly, gpu, prediction, tables
 from .grid_search import grid_search
+from .interfaces import interfaces
 from .measure import Bench
 from .paper import paper
 from .python_package import python_package
@@ -34,11 +35,14 @@ TABLES: dict[str, Callable[[Bench], None]] = {
     "evaluate": grid_search,
     "paper": paper,
     "python": python_package,
+    "interfaces": interfaces,
     "derivatives": tables.derivatives,
     "soft": soft_matches,
     "molecules": prediction.molecules,
     "classes": prediction.classes,
 }
+# These run only where they are named.
+WITH_GPU: dict[str, Callable[[Bench], None]] = {"gpu": gpu.plain, "gpu-costly": gpu.costly}
 
 
 def write_into_docs(name: str, text: str) -> None:
@@ -51,7 +55,8 @@ def write_into_docs(name: str, text: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)} (default: all)")
+    known = TABLES | WITH_GPU
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(known)} (default: all that need no GPU)")
     parser.add_argument("--binaries", type=Path, required=True, help="the folder that holds `susan` and `library`")
     parser.add_argument("--earlier", type=Path, help="the same for the first release")
     parser.add_argument("--data", type=Path, default=os.environ.get("SUSAN_DATA"), help="the folder of TU archives")
@@ -59,8 +64,8 @@ def main() -> None:
     parser.add_argument("--peer-seconds", type=float, default=1.5, help="about how long a peer runs for one row")
     parser.add_argument("--write", action="store_true", help="also replace the tables in docs/ and benches/README.md")
     options = parser.parse_args()
-    if options.data is None or not set(options.tables) <= TABLES.keys():
-        parser.error(f"set SUSAN_DATA or --data, and choose tables among {', '.join(TABLES)}")
+    if options.data is None or not set(options.tables) <= known.keys():
+        parser.error(f"set SUSAN_DATA or --data, and choose tables among {', '.join(known)}")
     for name in options.tables or TABLES:
         print(f"\n## {name}\n", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
@@ -68,10 +73,10 @@ def main() -> None:
                 options.binaries, options.data, options.device, Path(scratch), options.peer_seconds, options.earlier
             )
             if not options.write:
-                TABLES[name](bench)
+                known[name](bench)
                 continue
             with redirect_stdout(StringIO()) as text:
-                TABLES[name](bench)
+                known[name](bench)
             print(text.getvalue(), flush=True)
             write_into_docs(name, text.getvalue())
 
