@@ -102,7 +102,7 @@ impl Budget {
             return Err(Shortage { needed, available: total.saturating_sub(account.held) });
         }
         account.held += needed as u64;
-        account.system = account.system.or(Some(total).filter(|_| wanted > UNMEASURED.into()));
+        account.system = account.system.or((wanted > UNMEASURED.into()).then_some(total));
         Ok(Held { budget: self.clone(), bytes: needed as u64 })
     }
 

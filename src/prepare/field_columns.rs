@@ -30,6 +30,21 @@ struct ListColumns {
     shares: Vec<f64>,
 }
 
+/// The items from one of them on.
+#[derive(Clone, Copy)]
+pub(super) struct Items<'a> {
+    values: &'a [f64],
+    stride: usize,
+}
+
+impl<'a> Items<'a> {
+    /// One dimension of the first `count`.
+    #[inline(always)]
+    pub fn run(self, at: usize, count: usize) -> &'a [f64] {
+        &self.values[at * self.stride..at * self.stride + count]
+    }
+}
+
 impl FieldColumns {
     /// `lists` are the dimensions that name lists.
     pub(super) fn new<'a>(
@@ -68,10 +83,9 @@ impl FieldColumns {
         &self.values[at * (self.len + PADDING)..][..self.len + PADDING]
     }
 
-    /// One dimension of `N` items from `first` on.
     #[inline(always)]
-    pub(super) fn values<const N: usize>(&self, at: usize, first: usize) -> &[f64; N] {
-        self.values[at * (self.len + PADDING) + first..].first_chunk().expect("the dimensions are padded")
+    pub(super) fn items_from(&self, first: usize) -> Items<'_> {
+        Items { values: self.values.get(first..).unwrap_or_default(), stride: self.len + PADDING }
     }
 
     #[inline(always)]

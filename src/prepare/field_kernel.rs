@@ -1,9 +1,11 @@
 //! An expression as the engine evaluates it: one vertex or edge against many, with its derivatives.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use super::factor_product::FactorProduct;
 use super::field_columns::{CHUNK, FieldColumns, Lists};
-use crate::simd::{exp_of_negatives, vectorized};
+use crate::simd::{exp_of_negatives, multiply_add, vectorized};
 
 /// The most columns that are evaluated at a time: a panel of four AVX-512 vectors.
 pub(crate) const WIDEST: usize = 64;
@@ -56,6 +58,7 @@ pub(crate) struct FieldKernel {
     pub lists: Vec<usize>,
     /// Unless every vertex matches itself by 1, the dimension whose factor brings its graph's values to at most 1.
     pub factor_at: Option<usize>,
+    product: OnceLock<Option<FactorProduct>>,
 }
 
 /// One thread's memory for evaluating.
@@ -111,68 +114,34 @@ impl Against<'_> {
 
     #[inline(always)]
     fn inner_products(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums([0.0; _], dimensions, first, |x, y| x * y));
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| [x, y]));
     }
 
     #[inline(always)]
     fn squared_distances(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums([0.0; _], dimensions, first, square_of_difference));
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| [x - y; 2]));
     }
 
-    /// One dimension of the row's item, and of `N` columns of the range from `first` on.
-    #[inline(always)]
-    fn piece<const N: usize>(&self, at: usize, first: usize) -> (f64, &[f64; N]) {
-        (self.rows.values::<1>(at, self.row)[0], self.columns.values(at, self.range.start + first))
-    }
-
-    /// Adds Σ term(x, y) over some dimensions to the `sums` of those columns.
+    /// The sum over some dimensions of the product of two `factors` of x and y, for `N` columns of the range from
+    /// `first` on.
     #[inline(always)]
     fn sums<const N: usize>(
         &self,
-        mut sums: [f64; N],
         dimensions: &Range<usize>,
         first: usize,
-        term: impl Fn(f64, f64) -> f64,
+        factors: impl Fn(f64, f64) -> [f64; 2],
     ) -> [f64; N] {
+        let (row, columns) = (self.rows.items_from(self.row), self.columns.items_from(self.range.start + first));
+        let mut sums = [0.0; N];
         for at in dimensions.clone() {
-            let (own, others) = self.piece::<N>(at, first);
+            let (own, others) = (row.run(at, 1)[0], columns.run(at, N));
             for lane in 0..N {
-                sums[lane] += term(own, others[lane]);
+                let [a, b] = factors(own, others[lane]);
+                sums[lane] = multiply_add(a, b, sums[lane]);
             }
         }
         sums
     }
-
-    /// The product of some `factors`, each a `Delta` or an `Rbf`, for those columns. All Gaussians share one exponential.
-    /// It comes first, so that the registers hold one array at a time.
-    #[inline(always)]
-    fn product<const N: usize>(&self, factors: &[Node], first: usize) -> [f64; N] {
-        let (mut product, mut has_gaussian) = ([0.0; N], false);
-        for factor in factors {
-            if let Node::Rbf { at, gamma } = factor {
-                product = self.sums(product, at, first, |x, y| gamma * square_of_difference(x, y));
-                has_gaussian = true;
-            }
-        }
-        match has_gaussian {
-            true => exp_of_negatives::<false>(&mut product),
-            false => product = [1.0; N],
-        }
-        for factor in factors {
-            if let &Node::Delta { at, mismatch } = factor {
-                let (own, others) = self.piece::<N>(at, first);
-                for lane in 0..N {
-                    product[lane] *= if others[lane].to_bits() == own.to_bits() { 1.0 } else { mismatch };
-                }
-            }
-        }
-        product
-    }
-}
-
-#[inline(always)]
-fn square_of_difference(x: f64, y: f64) -> f64 {
-    (x - y) * (x - y)
 }
 
 /// The shorter of the two is a whole number of chunks.
@@ -230,29 +199,36 @@ impl FieldKernel {
         ranges.last().map_or(1.0, |(least, most)| (least / most).min(1.0))
     }
 
-    /// Its factors, if it is a product of soft matches and Gaussians, as a trained kernel is.
-    #[inline(always)]
-    fn plain_factors(&self) -> Option<&[Node]> {
-        let [factors @ .., Node::Product(_)] = &self.nodes[..] else { return None };
-        factors.iter().all(|factor| matches!(factor, Node::Delta { .. } | Node::Rbf { .. })).then_some(factors)
+    /// The same kernel, if it is a product of soft matches and Gaussians.
+    fn as_product(&self) -> Option<FactorProduct> {
+        let factors = if let [factors @ .., Node::Product(_)] = &self.nodes[..] { factors } else { &self.nodes };
+        let mut product = FactorProduct::default();
+        for factor in factors {
+            match *factor {
+                Node::Delta { at, mismatch } => product.deltas.push((at, mismatch)),
+                Node::Rbf { ref at, gamma } => product.gaussians.extend(at.clone().map(|at| (at, gamma))),
+                _ => return None,
+            }
+        }
+        Some(product)
     }
 
     /// The values.
     pub fn evaluate<'w>(&self, against: &Against<'_>, work: &'w mut Evaluation) -> &'w [f64] {
-        vectorized(
-            #[inline(always)]
-            || match self.plain_factors() {
-                Some(factors) => {
-                    work.values.resize(self.nodes.len().max(work.values.len()), [0.0; WIDEST]);
-                    let values = &mut work.values[self.nodes.len() - 1][..against.width()];
-                    in_registers!(values, |first, piece| *piece = against.product(factors, first));
-                }
-                None => {
+        match self.product.get_or_init(|| self.as_product()) {
+            Some(product) => {
+                work.values.resize(self.nodes.len().max(work.values.len()), [0.0; WIDEST]);
+                let values = &mut work.values[self.nodes.len() - 1][..against.width()];
+                product.evaluate((against.rows, against.row), (against.columns, against.range.start), values);
+            }
+            None => vectorized(
+                #[inline(always)]
+                || {
                     self.forward::<false>(against, work);
                     self.scale(against, &mut work.values[self.nodes.len() - 1]);
-                }
-            },
-        );
+                },
+            ),
+        }
         &work.values[self.nodes.len() - 1][..against.range.len()]
     }
 

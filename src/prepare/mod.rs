@@ -4,6 +4,7 @@ pub(crate) mod attribute;
 mod cells;
 mod class;
 mod ends;
+mod factor_product;
 mod field_columns;
 mod field_kernel;
 mod field_reader;

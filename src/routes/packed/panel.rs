@@ -76,10 +76,12 @@ pub(super) fn transpose<S: Vectors, const K: usize>(
 #[inline(always)]
 pub(super) fn pick_rows<V: Pod, const K: usize>((from, first): (&[V], usize), slots: &[(u32, u32)], to: &mut [V]) {
     let (from, (to, padding)) = (from.as_chunks::<K>().0, to.as_chunks_mut::<K>().0.split_at_mut(slots.len()));
+    let zero = Zeroable::zeroed();
     for (row, &(_, vertex)) in to.iter_mut().zip(slots) {
-        *row = from.get((vertex as usize).wrapping_sub(first)).copied().unwrap_or(Zeroable::zeroed());
+        // Choosing between references keeps the row off the stack.
+        *row = *from.get((vertex as usize).wrapping_sub(first)).unwrap_or(&zero);
     }
-    padding.fill(Zeroable::zeroed());
+    padding.fill(zero);
 }
 
 /// What the left product would leave for a vertex of each class of `b`, in the columns from `first` on.
