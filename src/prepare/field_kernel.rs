@@ -236,20 +236,27 @@ impl FieldKernel {
     /// the width is known. If `in_f32`, a lone Gaussian has only that precision.
     #[inline(always)]
     pub fn multiply(&self, against: &Against<'_>, in_f32: bool, work: &mut Evaluation, row: &mut [f64]) {
-        let lone = &mut [0.0; WIDEST][..against.width()];
-        match &self.nodes[..] {
+        let mut own: Row;
+        let values = match &self.nodes[..] {
             [Node::Linear { at }] => {
+                own = [0.0; WIDEST];
+                let lone = &mut own[..against.width()];
                 against.inner_products(at, lone);
                 self.scale(against, lone);
+                lone
             }
             [Node::Rbf { at, gamma }] => {
+                own = [0.0; WIDEST];
+                let lone = &mut own[..against.width()];
                 against.squared_distances(at, lone);
                 lone.iter_mut().for_each(|square| *square *= gamma);
                 if in_f32 { exp_of_negatives::<true>(lone) } else { exp_of_negatives::<false>(lone) }
+                lone
             }
-            _ => return row.iter_mut().zip(self.evaluate(against, work)).for_each(|(entry, value)| *entry *= value),
-        }
-        row.iter_mut().zip(lone).for_each(|(entry, value)| *entry *= *value);
+            _ => self.evaluate(against, work),
+        };
+        let values = &values[..row.len()];
+        row.iter_mut().zip(values).for_each(|(entry, value)| *entry *= value);
     }
 
     /// Applies the two graphs' factors, if the kernel has them.

@@ -14,7 +14,7 @@ use super::layers::{add_layers, add_weighted_layers};
 use super::masks::{self, INITIAL};
 use super::panel::{self, ClassMatch, PanelValues, Span, halfway_panels};
 use crate::config::Monitor;
-use crate::prepare::{Class, Evaluation, Similarity};
+use crate::prepare::{Class, Evaluation, Similarity, WIDEST};
 use crate::routes::strip::{Panel, RowRun, Strip};
 use crate::routes::vectors::{Buffer, Real, Vectors};
 use crate::series::{KrylovScalars, Scalar};
@@ -147,11 +147,12 @@ impl<S: Vectors> Layout<'_, S> {
         self.each_part(masks, lengths, (local, matched), |index, masks, local, matched| {
             let (panel, classes) = (&a.panels[index], self.spans[index].classes.clone());
             with_width!(self.s, panel.vectors, K => {
+                let mut t = [0.0; WIDEST];
                 for (class, masks) in classes.zip(cast_slice_mut(masks)) {
-                    let mut t = masks::similarities(self.similarity, (a, panel.first, K * S::LANES), (b, &b.classes[class]), &mut local.evaluation);
+                    masks::similarities(self.similarity, (a, panel.first), (b, &b.classes[class]), &mut local.evaluation, &mut t[..K * S::LANES]);
                     masks::fill::<S, K>(self.similarity, (a, panel.first), &t, masks);
                     if !matched.is_empty() {
-                        t.iter_mut().zip(&a.ends[columns_of::<S>(panel)]).for_each(|(t, ends)| *t *= ends);
+                        t.iter_mut().zip(&a.ends[panel.first..][..K * S::LANES]).for_each(|(t, ends)| *t *= ends);
                         for (owner, columns) in &a.owners[panel.owners.clone()] {
                             matched[owner * b.classes.len() + class] += t[columns.clone()].iter().sum::<f64>();
                         }

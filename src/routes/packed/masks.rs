@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use crate::prepare::{Against, Class, Evaluation, Key, Precision, Row, Similarity, WIDEST};
+use crate::prepare::{Against, Class, Evaluation, Key, Precision, Row, Similarity};
 use crate::routes::strip::Strip;
 use crate::routes::vectors::{Real, Vectors};
 
@@ -13,17 +13,17 @@ pub(super) const INITIAL: usize = 1;
 pub(super) const INVERSE: usize = 2;
 pub(super) const START: usize = 3;
 
-/// T between `class` of `b` and `width` columns of `a` from `first` on.
+/// Fills `t` with T between `class` of `b` and the columns of `a` from `first` on.
 #[inline(always)]
 pub(super) fn similarities<R: Real>(
     similarity: &Similarity,
-    (a, first, width): (&Strip<R>, usize, usize),
+    (a, first): (&Strip<R>, usize),
     (b, class): (&Strip<R>, &Class),
     work: &mut Evaluation,
-) -> Row {
+    t: &mut [f64],
+) {
+    let width = t.len();
     let (groups, positions) = (&a.groups[first..][..width], &a.positions[first..][..width]);
-    let mut row = [0.0; WIDEST];
-    let t = &mut row[..width];
     if similarity.by_gap.is_some() {
         for column in 0..width {
             t[column] = similarity
@@ -44,7 +44,6 @@ pub(super) fn similarities<R: Real>(
             Against { rows: &b.fields, row: class.start as usize, columns: &a.fields, range: first..first + width };
         kernel.multiply(&against, in_f32, work, t);
     }
-    row
 }
 
 /// The masks for these values of T, in the columns of `a` from `first` on.

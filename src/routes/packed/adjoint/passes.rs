@@ -2,6 +2,7 @@
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
 
+use crate::prepare::WIDEST;
 use crate::routes::packed::layout::{Layout, Local, columns_of, with_width};
 use crate::routes::packed::masks::{Masks, similarities};
 use crate::routes::packed::panel;
@@ -65,8 +66,9 @@ pub(super) fn fill_masks<S: Vectors>(layout: &Layout<'_, S>, masks: &mut [S::Vec
                 let (width, all) =
                     (panel.vectors * S::LANES, cast_slice_mut::<_, S::Real>(&mut masks[span.masks.clone()]));
                 let [starts, stops] = [START, STOP].map(|end| &end_weights(a, end)[panel.first..][..width]);
+                let values = &mut [0.0; WIDEST][..width];
                 for (class, masks) in b.classes[span.classes.clone()].iter().zip(all.chunks_exact_mut(4 * width)) {
-                    let values = similarities(similarity, (a, panel.first, width), (b, class), &mut local.evaluation);
+                    similarities(similarity, (a, panel.first), (b, class), &mut local.evaluation, values);
                     let [mask, t, at_start, at_stop] = masks
                         .get_disjoint_mut([0, 1, 2, 3].map(|row| row * width..(row + 1) * width))
                         .expect("a class has four rows");
