@@ -13,7 +13,7 @@ use super::room::Room;
 use super::stored_graph::StoredGraph;
 use super::{Dataset, FileError, Model, ReadOptions, Reading, SavedModel, checksum};
 use crate::evaluate::Targets;
-use crate::train::{Calibration, Covariance, Cholesky, Predictor, Process, Scaling, Totals, Validation};
+use crate::train::{Calibration, Cholesky, Covariance, Predictor, Process, Scaling, Totals, Validation};
 use crate::{KernelBuilder, KernelSpec};
 
 const VERSION: u32 = 1;

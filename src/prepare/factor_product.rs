@@ -46,7 +46,8 @@ impl FactorProduct {
             exp_of_negatives::<false>(cast_slice_mut(&mut product));
         }
         for &(at, mismatch) in &self.deltas {
-            let (own, others, mismatch) = (s.splat_u64s(rows.run(at, 1)[0].to_bits()), others(at), s.splat_f64s(mismatch));
+            let (own, others, mismatch) =
+                (s.splat_u64s(rows.run(at, 1)[0].to_bits()), others(at), s.splat_f64s(mismatch));
             for k in 0..K {
                 let is_equal = s.equal_u64s(own, s.transmute_u64s_f64s(others[k]));
                 product[k] = s.mul_f64s(product[k], s.select_f64s(is_equal, one, mismatch));

@@ -250,7 +250,11 @@ impl FieldKernel {
                 let lone = &mut own[..against.width()];
                 against.squared_distances(at, lone);
                 lone.iter_mut().for_each(|square| *square *= gamma);
-                if in_f32 { exp_of_negatives::<true>(lone) } else { exp_of_negatives::<false>(lone) }
+                if in_f32 {
+                    exp_of_negatives::<true>(lone)
+                } else {
+                    exp_of_negatives::<false>(lone)
+                }
                 lone
             }
             _ => self.evaluate(against, work),

@@ -151,7 +151,8 @@ impl Path<'_> {
             Neighbour { index, similarity: if union > 0.0 { (kernel / union).min(1.0) } else { 1.0 } }
         };
         let mut all: Vec<Neighbour> = self.others.iter().zip(self.kernels).enumerate().map(neighbour).collect();
-        let by_nearness = |a: &Neighbour, b: &Neighbour| b.similarity.total_cmp(&a.similarity).then(a.index.cmp(&b.index));
+        let by_nearness =
+            |a: &Neighbour, b: &Neighbour| b.similarity.total_cmp(&a.similarity).then(a.index.cmp(&b.index));
         if count < all.len() {
             all.select_nth_unstable_by(count, by_nearness);
         }

@@ -4,8 +4,8 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use ndarray::{Array1, Array2, Array3, Axis, Zip, aview1, s};
 
-use super::covariance::{Covariance, Profile};
 use super::cholesky::{Cholesky, entries, transposed};
+use super::covariance::{Covariance, Profile};
 use crate::Result;
 
 /// The walk kernel among some graphs, and their outputs.
@@ -71,14 +71,19 @@ impl Block {
         // For the derivative D of the covariance K, this forms D α and the trace of K⁻¹D.
         let mut add = |triangle: ndarray::ArrayView2<'_, f64>| {
             let rows = triangle.outer_iter().zip(inverse.outer_iter()).enumerate();
-            let trace: f64 = rows.map(|(i, (row, inverse))| 2.0 * row.slice(s![i..]).dot(&inverse.slice(s![i..]))).sum();
+            let trace: f64 =
+                rows.map(|(i, (row, inverse))| 2.0 * row.slice(s![i..]).dot(&inverse.slice(s![i..]))).sum();
             let moved = &mut entries(&mut moved)[gradient.len() * outputs * size..][..outputs * size];
-            let lower = MatRef::from_column_major_slice(triangle.to_slice().expect("the layout is standard"), size, size);
+            let lower =
+                MatRef::from_column_major_slice(triangle.to_slice().expect("the layout is standard"), size, size);
             for half in [lower, lower.transpose()] {
                 let sum = MatMut::from_column_major_slice_mut(moved, size, outputs);
                 matmul(sum, Accum::Add, half, transposed(&weights), 1.0, Par::Seq);
             }
-            gradient.push(outputs as f64 * trace - aview1(moved).dot(&aview1(weights.as_slice().expect("the layout is standard"))));
+            gradient.push(
+                outputs as f64 * trace
+                    - aview1(moved).dot(&aview1(weights.as_slice().expect("the layout is standard"))),
+            );
         };
         by_parameter.outer_iter().for_each(&mut add);
         let mut slopes = square();

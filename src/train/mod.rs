@@ -20,10 +20,10 @@
 
 mod blocks;
 mod calibration;
+mod cholesky;
 mod covariance;
 mod error;
 mod explain;
-mod cholesky;
 mod landmarks;
 mod likelihood;
 mod predictor;

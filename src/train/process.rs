@@ -5,8 +5,8 @@ use faer::{Accum, MatMut, Par};
 use ndarray::{Array1, Array2, Axis, s};
 use rayon::prelude::*;
 
-use super::covariance::{Covariance, Profile};
 use super::cholesky::{Cholesky, PANEL, entries, transposed};
+use super::covariance::{Covariance, Profile};
 use super::landmarks::Landmarks;
 use super::responses;
 use super::totals::Totals;

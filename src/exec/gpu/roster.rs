@@ -57,9 +57,23 @@ pub(super) struct Roster<'a> {
 impl<'a> Roster<'a> {
     pub fn new(queue: &'a Queue<'a>, gpus: GpuUse) -> Self {
         let all_entries = queue.tasks.iter().map(|task| queue.grid.entries(task) as f64).sum();
-        let (opening, feeds, for_gpu, for_cpu, received, stopped, spare, busy, cpu, cpu_tasks, stats) = Default::default();
-        let mut roster =
-            Self { queue, opening, feeds, for_gpu, for_cpu, received, stopped, spare, busy, cpu, cpu_tasks, all_entries, stats };
+        let (opening, feeds, for_gpu, for_cpu, received, stopped, spare, busy, cpu, cpu_tasks, stats) =
+            Default::default();
+        let mut roster = Self {
+            queue,
+            opening,
+            feeds,
+            for_gpu,
+            for_cpu,
+            received,
+            stopped,
+            spare,
+            busy,
+            cpu,
+            cpu_tasks,
+            all_entries,
+            stats,
+        };
         let with_software = queue.context.runtime.admits_software();
         match gpus {
             GpuUse::FromTheStart(opened) => roster.admit(opened),
