@@ -1,5 +1,7 @@
 //! No input is known to make f64 stall, so that refusal is tested from the failure on.
 
+use std::assert_matches;
+
 use super::Failure;
 use crate::routes::{GraphBlock, Pairs};
 use crate::{Error, Graph, Kernel, Series};
@@ -15,7 +17,7 @@ fn a_stuck_solve_is_an_overflow_only_if_a_value_overflows() {
         let (block, stuck) = (GraphBlock::of(fitted.set().unique.clone()), Failure::Stuck { pair: 0, lambda: 0 });
         stuck.into_error(fitted.context(), Pairs::within(&block), |_, _| fitted.set().id(0))
     };
-    assert!(matches!(refusal(800.0, false), Error::Overflow { .. }));
+    assert_matches!(refusal(800.0, false), Error::Overflow { .. });
     for stalled in [refusal(1.0, false), refusal(800.0, true)] {
         assert!(matches!(stalled, Error::Stalled { .. }) && !stalled.to_string().contains("normalize"), "{stalled}");
     }

@@ -1,5 +1,7 @@
 //! Derivatives are held to differences of the definition, and shares to its walks from single vertices.
 
+use std::assert_matches;
+
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use fastrand::Rng;
 use ndarray::{Array2, Axis, s};
@@ -252,7 +254,7 @@ fn what_has_no_derivatives_is_refused() {
     }
     let tight = fit(soft().max_length(200).memory(1_000_000));
     assert!(tight.gram().is_ok());
-    assert!(matches!(tight.gradient(), Err(Error::OutOfMemory { .. })));
+    assert_matches!(tight.gradient(), Err(Error::OutOfMemory { .. }));
 }
 
 #[test]

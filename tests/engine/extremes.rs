@@ -1,5 +1,7 @@
 //! Parameters at the edge of what f64 can hold: within the promise, or refused.
 
+use std::assert_matches;
+
 use approx::assert_relative_eq;
 use susan_kernel::{Attribute, Device, Error, Graph, Kernel, KernelBuilder, Matrix, Product, Series, Solver, Verify};
 
@@ -89,7 +91,7 @@ fn huge_and_tiny_weights_only_rescale_lambda() {
             assert_unrepaired(&report_of(builder, &[weighted(scale), weighted(1.0)].concat()));
         }
     }
-    assert!(matches!(entry(by_degree(), &weighted(1e200), (0, 1)), Err(Error::UnsuitableGraph { .. })));
+    assert_matches!(entry(by_degree(), &weighted(1e200), (0, 1)), Err(Error::UnsuitableGraph { .. }));
 }
 
 #[test]
@@ -115,7 +117,7 @@ fn normalisation_survives_overflow() {
             exponent.exp(),
             epsilon = 2e-9
         );
-        assert!(matches!(entry(builder, &graphs, (0, 1)), Err(Error::Overflow { .. })));
+        assert_matches!(entry(builder, &graphs, (0, 1)), Err(Error::Overflow { .. }));
     }
     let mixed = [molecules(11, [12, 13, 14], 1), molecules(11, [12], 1)].concat();
     for solver in [Solver::Auto, Solver::Taylor, Solver::Spectral] {

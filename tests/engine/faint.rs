@@ -1,5 +1,7 @@
 //! Values and radii that are tiny beside the bounds on them.
 
+use std::assert_matches;
+
 use approx::assert_relative_eq;
 use ndarray::{Array2, array};
 use susan_kernel::{Attribute, Ends, Error, Graph, Kernel, KernelBuilder, Matching, Matrix, Solver, VertexKernel};
@@ -98,7 +100,7 @@ fn a_dense_solver_that_overflows_says_so() {
     for solver in [Solver::Sylvester, Solver::Direct] {
         let builder = on_cpu(&Kernel::builder().attribute(Attribute::None).lambda(1.0).solver(solver));
         let refusal = |normalize| builder.clone().normalize(normalize).build()?.fit(&chain)?.gram();
-        assert!(matches!(refusal(false), Err(Error::Overflow { .. })));
+        assert_matches!(refusal(false), Err(Error::Overflow { .. }));
         assert!(refusal(true).unwrap_err().to_string().contains("Solver::Auto"));
     }
 }

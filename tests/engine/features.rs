@@ -1,5 +1,7 @@
 //! Explicit features keep their bound.
 
+use std::assert_matches;
+
 use fastrand::Rng;
 use ndarray::{Array1, Array2, Axis, concatenate, s};
 use proptest::prelude::*;
@@ -112,7 +114,7 @@ fn a_graph_unlike_any_seen_is_flagged_and_a_diverging_one_refused() {
         .unwrap();
     assert_eq!(new.flagged, [1]);
     assert!(new.bounds[1] > 0.99 && new.values.row(2).iter().all(|feature| feature.is_nan()));
-    assert!(matches!(new.refused[..], [Refusal { index: 2, error: Error::Diverges { .. }, .. }]));
+    assert_matches!(new.refused[..], [Refusal { index: 2, error: Error::Diverges { .. }, .. }]);
 }
 
 #[test]
@@ -121,7 +123,7 @@ fn normalised_features_survive_overflow_and_plain_ones_are_refused() {
         molecules(22, 8..20, 1),
         Kernel::builder().attribute(Attribute::Degree).series(Series::Exponential).lambda(400.0),
     );
-    assert!(matches!(builder.clone().build().unwrap().fit_features(&graphs, 1e-3, None), Err(Error::Overflow { .. })));
+    assert_matches!(builder.clone().build().unwrap().fit_features(&graphs, 1e-3, None), Err(Error::Overflow { .. }));
     let kernel = builder.normalize(true).build().unwrap();
     let (features, gram) = (
         kernel.fit_features(&graphs, 1e-3, None).unwrap().1.values,

@@ -1,5 +1,7 @@
 //! Large graphs in little memory, and small budgets: the same values, or a refusal that names the size.
 
+use std::assert_matches;
+
 use approx::assert_relative_eq;
 use fastrand::Rng;
 use susan_kernel::{Attribute, Device, Error, Graph, Kernel, Series, Solver, VertexKernel};
@@ -146,5 +148,5 @@ fn every_distinct_core_counts_against_the_budget() {
     let edges = (0..200).flat_map(|u| (0..u).map(move |v| (u, v))).filter(|(u, v)| u + v >= 200);
     let (graph, builder) = ([Graph::from_edges(200, edges).unwrap()], Kernel::builder().memory(20_000_000));
     assert!(builder.clone().build().unwrap().fit(&graph).is_ok());
-    assert!(matches!(builder.core_framework(true).build().unwrap().fit(&graph), Err(Error::OutOfMemory { .. })));
+    assert_matches!(builder.core_framework(true).build().unwrap().fit(&graph), Err(Error::OutOfMemory { .. }));
 }

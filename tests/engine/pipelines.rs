@@ -1,5 +1,6 @@
 //! Borrowed graphs, the caller's arrays, another λ and stored specifications.
 
+use std::assert_matches;
 use std::sync::Arc;
 
 use ndarray::{Array2, Array3, ArrayView, Dimension, ShapeBuilder, s};
@@ -145,8 +146,8 @@ fn another_lambda_equals_a_fresh_fit() {
 fn another_lambda_refuses_and_admits_as_a_fresh_fit_does() {
     let graphs = [cycle(4), clique(6), cycle(5)];
     let strict = fit(Kernel::builder(), &graphs);
-    assert!(matches!(strict.with_lambda(0.1), Err(Error::Diverges { bound, .. }) if (bound - 0.04).abs() < 1e-9));
-    assert!(matches!(strict.with_lambda(-1.0), Err(Error::InvalidOption { option: OptionName::Lambda, .. })));
+    assert_matches!(strict.with_lambda(0.1), Err(Error::Diverges { bound, .. }) if (bound - 0.04).abs() < 1e-9);
+    assert_matches!(strict.with_lambda(-1.0), Err(Error::InvalidOption { option: OptionName::Lambda, .. }));
     assert!(fit(Kernel::builder().marginalized(0.1), &graphs).with_lambda(0.1).is_err());
     let skipping = fit(Kernel::builder().lambda(0.1).skip_refused(true), &graphs);
     let admitting = skipping.with_lambda(0.01).unwrap();

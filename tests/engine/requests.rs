@@ -1,5 +1,6 @@
 //! A fitted kernel inside a larger program.
 
+use std::assert_matches;
 use std::sync::{Arc, Mutex};
 
 use ndarray::s;
@@ -118,7 +119,7 @@ fn tiles_fill_the_matrix_once_and_can_start_anywhere() {
 fn fitting_can_skip_the_graphs_that_it_would_fail_on() {
     let graphs = [cycle(4), clique(6), cycle(5)];
     let fitted = Kernel::builder().lambda(0.1).skip_refused(true).build().unwrap().fit(&graphs).unwrap();
-    assert!(matches!(fitted.refused()[..], [susan_kernel::Refusal { index: 1, error: Error::Diverges { .. }, .. }]));
+    assert_matches!(fitted.refused()[..], [susan_kernel::Refusal { index: 1, error: Error::Diverges { .. }, .. }]);
     let (gram, pairs) = (fitted.gram().unwrap().values, fitted.pairs(&[(1, 0), (2, 0)]).unwrap().values);
     assert!(
         gram.indexed_iter().all(|((row, column), value)| value.is_nan() == (row == 1 || column == 1))

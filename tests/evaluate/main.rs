@@ -5,6 +5,8 @@
 mod contenders;
 mod train;
 
+use std::assert_matches;
+
 use fastrand::Rng;
 use ndarray::{Array2, Array3, Axis, array};
 use susan_kernel::evaluate::{Contender, Evaluation, EvaluationError, Metric, Protocol, Targets, Task, evaluate};
@@ -148,7 +150,7 @@ fn diverging_lambdas_are_left_out_and_equal_bandwidths_tried_once() {
         found.left_out.iter().filter(|at| at.bandwidth == 3).flat_map(|at| at.lambdas.clone()).collect();
     assert_eq!(left_out, [0.04, 1.0]);
     assert!((found.left_out[0].bound.unwrap() - 0.04).abs() < 1e-9);
-    assert!(matches!(run(&[0.5, 1.0]), Err(EvaluationError::Kernel { error: Error::Diverges { .. }, .. })));
+    assert_matches!(run(&[0.5, 1.0]), Err(EvaluationError::Kernel { error: Error::Diverges { .. }, .. }));
 }
 
 #[test]
@@ -270,7 +272,7 @@ fn lambdas_at_which_the_walks_underflow_are_left_out() {
     let found = run(&[1e-300, 1e-280, 0.001, 5.0]).unwrap().kernels.remove(0);
     assert_eq!(found.grid.iter().map(|point| point.setting.lambda).collect::<Vec<_>>(), [Some(0.001)]);
     assert_eq!(found.left_out.iter().map(|at| &at.lambdas[..]).collect::<Vec<_>>(), [&[5.0][..], &[1e-300, 1e-280]]);
-    assert!(matches!(run(&[1e-300]), Err(EvaluationError::Kernel { error: Error::Underflow { .. }, .. })));
+    assert_matches!(run(&[1e-300]), Err(EvaluationError::Kernel { error: Error::Underflow { .. }, .. }));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The trained model. `python/tests/test_predictors.py` holds its numbers to a Gaussian process in NumPy.
 
+use std::assert_matches;
+
 use approx::assert_abs_diff_eq;
 use fastrand::Rng;
 use ndarray::{Array1, Array2, Axis};
@@ -207,7 +209,7 @@ fn refusals_name_their_cause() {
             "{error}"
         );
     }
-    assert!(matches!(refusal(Trainer::default(), &graphs[1..]), TrainingError::Targets(_)));
+    assert_matches!(refusal(Trainer::default(), &graphs[1..]), TrainingError::Targets(_));
     assert!(refusal(Trainer::new(Kernel::builder().memory(1000)), &graphs).to_string().contains("memory"));
     let monitor = Monitor::new();
     let cancels = monitor.clone().on_progress(move |_| monitor.cancel());
