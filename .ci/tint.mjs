@@ -1,22 +1,19 @@
 // Passes the f32 shaders in a folder through Tint, which, unlike naga, checks that every barrier is reached uniformly.
 // Tint has no f64, and those shaders differ only in one type and some constants.
-// Usage: node tint.mjs FOLDER_WITH_NODE_MODULES FOLDER_OF_SHADERS
-import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
+// Usage: node tint.mjs FOLDER_OF_SHADERS
+import { globSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { create } from "webgpu";
 
-const [modules, folder] = process.argv.slice(2);
-const { create } = await import(pathToFileURL(createRequire(resolve(modules, "any.js")).resolve("webgpu")));
 // Dawn frees the instance once nothing refers to it.
 globalThis.gpu = create(["backend=null"]);
 const adapter = await globalThis.gpu.requestAdapter();
 const device = await adapter.requestDevice();
 
-const names = readdirSync(folder).filter((name) => name.endsWith("-f32.wgsl"));
+const names = globSync(join(process.argv[2], "*-f32.wgsl"));
 let problems = 0;
 for (const name of names) {
-  const code = readFileSync(join(folder, name), "utf8");
+  const code = readFileSync(name, "utf8");
   device.pushErrorScope("validation");
   device.createShaderModule({ code });
   const error = await device.popErrorScope();
