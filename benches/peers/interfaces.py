@@ -32,8 +32,16 @@ def of_set(bench: Bench, path: Path) -> dict[str, list[float | None]]:
     def python(work: Callable[[Any], object]) -> float:
         return seconds(lambda: work(sk.load(path).graphs))
 
-    trained, classifier = bench.library(path, "--train"), sk.SusanClassifier(device=bench.device)
-    training, predicting, explaining = (trained["load_seconds"] + trained[key] for key in ("train", "predict", "explain"))
+    trained, classifier = bench.library(path, "--train"), sk.SusanClassifier(device=options["device"])
+    training, predicting, explaining = (
+        trained["load_seconds"] + trained[key] for key in ("train", "predict", "explain")
+    )
+
+    def fit() -> None:
+        graphs, classes = sk.load(path)
+        assert classes is not None, f"{path} has no classes"
+        classifier.fit(graphs, classes)
+
     return {
         "soft kernel": [
             library("seconds", *SOFT),
@@ -55,7 +63,7 @@ def of_set(bench: Bench, path: Path) -> dict[str, list[float | None]]:
             command("gram", *SOFT, "--top", 5, "-o", table),
             None,
         ],
-        "train": [training, command("train", "-o", model), seconds(lambda: classifier.fit(*sk.load(path)))],
+        "train": [training, command("train", "-o", model), seconds(fit)],
         "predict": [predicting, command("predict", "--model", model, "-o", table), python(classifier.predict_proba)],
         "explain": [
             explaining,
