@@ -20,12 +20,6 @@ pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(Work(work))
 }
 
-/// a · b + c, in one instruction where the processor has it. `mul_add` would call the C library on any other.
-#[inline(always)]
-pub(crate) fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
-    a.algebraic_mul(b).algebraic_add(c)
-}
-
 /// Replaces each x ≥ 0 by e^(−x), to the precision of f32 or of f64. With no library call, the loops vectorise.
 #[inline(always)]
 pub(crate) fn exp_of_negatives<const IN_F32: bool>(values: &mut [f64]) {
@@ -51,9 +45,9 @@ pub(crate) fn exp_of_negatives<const IN_F32: bool>(values: &mut [f64]) {
             }
             // Pairs of terms halve the chain of operations that wait for each other.
             false => {
-                let pair = |terms: &[f64; 2]| multiply_add(terms[1], rest, terms[0]);
+                let pair = |terms: &[f64; 2]| terms[0] + terms[1] * rest;
                 let (square, pairs) = (rest * rest, TAYLOR.as_chunks::<2>().0);
-                pairs[..6].iter().rev().fold(pair(&pairs[6]), |sum, terms| multiply_add(sum, square, pair(terms)))
+                pairs[..6].iter().rev().fold(pair(&pairs[6]), |sum, terms| sum * square + pair(terms))
             }
         };
         *value = series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);

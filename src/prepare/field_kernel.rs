@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::factor_product::FactorProduct;
 use super::field_columns::{CHUNK, FieldColumns, Lists};
-use crate::simd::{exp_of_negatives, multiply_add, vectorized};
+use crate::simd::{exp_of_negatives, vectorized};
 
 /// The most columns that are evaluated at a time: a panel of four AVX-512 vectors.
 pub(crate) const WIDEST: usize = 64;
@@ -114,30 +114,28 @@ impl Against<'_> {
 
     #[inline(always)]
     fn inner_products(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| [x, y]));
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| x * y));
     }
 
     #[inline(always)]
     fn squared_distances(&self, dimensions: &Range<usize>, out: &mut [f64]) {
-        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| [x - y; 2]));
+        in_registers!(out, |first, sums| *sums = self.sums(dimensions, first, |x, y| (x - y) * (x - y)));
     }
 
-    /// The sum over some dimensions of the product of two `factors` of x and y, for `N` columns of the range from
-    /// `first` on.
+    /// Σ term(x, y) over some dimensions, for `N` columns of the range from `first` on.
     #[inline(always)]
     fn sums<const N: usize>(
         &self,
         dimensions: &Range<usize>,
         first: usize,
-        factors: impl Fn(f64, f64) -> [f64; 2],
+        term: impl Fn(f64, f64) -> f64,
     ) -> [f64; N] {
         let (row, columns) = (self.rows.items_from(self.row), self.columns.items_from(self.range.start + first));
         let mut sums = [0.0; N];
         for at in dimensions.clone() {
             let (own, others) = (row.run(at, 1)[0], columns.run(at, N));
             for lane in 0..N {
-                let [a, b] = factors(own, others[lane]);
-                sums[lane] = multiply_add(a, b, sums[lane]);
+                sums[lane] += term(own, others[lane]);
             }
         }
         sums
