@@ -10,6 +10,7 @@ from .measure import Bench, duration, header, row
 
 ROUNDS = 5
 QUERIES = 200
+ERROR = 1e-4
 
 
 def seconds(work: Callable[..., object], *arguments: Any) -> float:
@@ -63,11 +64,18 @@ def python_package(bench: Bench) -> None:
         def in_tiles() -> object:
             return lazy.gram(sk.load(workload.path).graphs, chunk=1024, **options).sum().compute()
 
-        on_cluster = statistics.median(seconds(in_tiles) for _ in range(ROUNDS))
+        def as_features() -> object:
+            return lazy.features(graphs, chunk=1024, error=ERROR, **options).sum().compute()
+
+        on_cluster, embedding = (
+            statistics.median(seconds(work) for _ in range(ROUNDS)) for work in (in_tiles, as_features)
+        )
+    features = bench.library(workload.path, *workload.options(), "--features", ERROR)["seconds"]
     header("task", "library", "Python", "ratio")
     for task, theirs, ours in [
         ("`load` and `fit_transform`", whole, from_load),
         ("the same matrix through Dask, on two workers in tiles of 1024", whole, on_cluster),
+        (f"features to an error of {ERROR:g}, fitted and computed in the same way", features, embedding),
         ("`transform` of one loaded graph", query, own_query),
         ("`transform` of one NetworkX graph", query, network_query),
     ]:
