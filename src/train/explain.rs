@@ -8,7 +8,7 @@ use ndarray::{Array1, ArrayView1, ArrayView2, aview1, s};
 use rayon::prelude::*;
 
 use super::covariance::{Profile, matern_slopes};
-use super::predictor::Predictor;
+use super::predictor::{Predictions, Predictor};
 use super::process::at_its_end;
 use crate::simd::vectorized;
 use crate::{Graph, Result};
@@ -44,15 +44,23 @@ pub struct Neighbour {
 impl Predictor {
     /// Explains each graph's prediction, with so many `neighbours`. A refused graph gets `None`.
     pub fn explain(&self, graphs: &[Graph], neighbours: usize) -> Result<Vec<Option<Explanation>>> {
+        Ok(self.predict_and_explain(graphs, neighbours)?.1)
+    }
+
+    /// Both [`predict`](Self::predict) and [`explain`](Self::explain), in the time of the second.
+    pub fn predict_and_explain(
+        &self,
+        graphs: &[Graph],
+        neighbours: usize,
+    ) -> Result<(Predictions, Vec<Option<Explanation>>)> {
         let largest = graphs.iter().map(Graph::vertex_count).max().unwrap_or(0).max(1);
         let others = &self.process.profiles;
-        let mut all = Vec::with_capacity(graphs.len());
-        self.in_batches(graphs, (BATCH_ENTRIES / (largest * others.len())).max(1), |kernel, batch, _| {
+        let (mut predictions, mut all) = (self.blank_predictions(graphs.len()), Vec::with_capacity(graphs.len()));
+        self.in_batches(graphs, (BATCH_ENTRIES / (largest * others.len())).max(1), |kernel, batch, first| {
             let found = kernel.cross_by_vertex(batch)?;
             let rows = self.process.rows(kernel, batch, found.values.clone())?;
-            let posterior = self.process.posterior(rows.clone());
-            let (values, alone) =
-                (self.calibration.apply(&self.scaling, &posterior).values, at_its_end(kernel).builder().build()?);
+            let posterior = self.enter(rows.clone(), first, &mut predictions);
+            let (values, alone) = (predictions.values.slice(s![first..]), at_its_end(kernel).builder().build()?);
             let of_graph = |place: usize| {
                 if values[place].is_nan() {
                     return Ok(None);
@@ -79,7 +87,7 @@ impl Predictor {
             all.extend((0..batch.len()).into_par_iter().map(of_graph).collect::<Result<Vec<_>>>()?);
             Ok(())
         })?;
-        Ok(all)
+        Ok((predictions, all))
     }
 }
 

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, s};
 
 use super::calibration::Calibration;
 use super::covariance::Covariance;
-use super::process::{BATCH, Process};
+use super::process::{BATCH, Posterior, Process, Rows};
 use super::responses::Scaling;
 use super::validation::Validation;
 use crate::evaluate::{Targets, Task};
@@ -79,23 +79,33 @@ impl Predictor {
 
     /// Predicts each graph by itself. The cost is that of the graphs' cross matrix, of which 1024 rows are held at a time.
     pub fn predict(&self, graphs: &[Graph]) -> Result<Predictions> {
-        let mut all = Predictions {
-            values: Array1::zeros(graphs.len()),
-            deviations: Array1::zeros(graphs.len()),
-            probabilities: Array2::zeros((graphs.len(), self.classes().map_or(0, <[String]>::len))),
-            refused: Vec::new(),
-        };
+        let mut all = self.blank_predictions(graphs.len());
         self.in_batches(graphs, BATCH, |kernel, batch, first| {
-            let (rows, span) =
-                (self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first..first + batch.len());
-            all.refused.extend(rows.refused.iter().map(|refusal| refusal.clone().after(first)));
-            let found = self.calibration.apply(&self.scaling, &self.process.posterior(rows));
-            all.values.slice_mut(s![span.clone()]).assign(&found.values);
-            all.deviations.slice_mut(s![span.clone()]).assign(&found.deviations);
-            all.probabilities.slice_mut(s![span, ..]).assign(&found.probabilities);
+            self.enter(self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first, &mut all);
             Ok(())
         })?;
         Ok(all)
+    }
+
+    pub(super) fn blank_predictions(&self, graphs: usize) -> Predictions {
+        Predictions {
+            values: Array1::zeros(graphs),
+            deviations: Array1::zeros(graphs),
+            probabilities: Array2::zeros((graphs, self.classes().map_or(0, <[String]>::len))),
+            refused: Vec::new(),
+        }
+    }
+
+    /// Predicts a batch into its places from `first` on, and returns what that came from.
+    pub(super) fn enter(&self, rows: Rows, first: usize, all: &mut Predictions) -> Posterior {
+        let span = first..first + rows.profiles.len();
+        all.refused.extend(rows.refused.iter().map(|refusal| refusal.clone().after(first)));
+        let posterior = self.process.posterior(rows);
+        let found = self.calibration.apply(&self.scaling, &posterior);
+        all.values.slice_mut(s![span.clone()]).assign(&found.values);
+        all.deviations.slice_mut(s![span.clone()]).assign(&found.deviations);
+        all.probabilities.slice_mut(s![span, ..]).assign(&found.probabilities);
+        posterior
     }
 
     /// Calls `take` inside the pool, with the kernel under a monitor for the batch, and the place of its first graph.

@@ -137,6 +137,9 @@ fn shares_add_up_and_point_at_the_vertices_that_count() {
         let (predictor, mut new) = (train(trainer, &set), trees(13, 20).0);
         new.extend([Graph::from_edges(0, []).unwrap(), predictor.kernel().graphs().nth(5).unwrap().clone()]);
         let (found, explanations) = (predictor.predict(&new).unwrap(), predictor.explain(&new, 2).unwrap());
+        let (together, same) = predictor.predict_and_explain(&new, 2).unwrap();
+        assert_eq!(same, explanations);
+        assert_eq!((&together.values, &together.deviations), (&found.values, &found.deviations));
         for ((graph, explanation), value) in new.iter().zip(explanations.iter().flatten()).zip(found.values) {
             assert_abs_diff_eq!(explanation.baseline + explanation.shares.iter().sum::<f64>(), value, epsilon = 1e-9);
             let shares = || graph.labels().into_iter().flatten().zip(&explanation.shares);

@@ -79,14 +79,18 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     terminal::protect(&outputs, &data.files)?;
 
     let (predictor, names) = (&saved.predictor, job::names(&data.graphs, ..));
-    let found = predictor.predict(&data.graphs)?;
+    let (found, mut explanations) = match shares {
+        Some(_) => {
+            predictor.predict_and_explain(&data.graphs, arguments.similar).map(|(found, all)| (found, Some(all)))?
+        }
+        None => (predictor.predict(&data.graphs)?, None),
+    };
     let unreadable = data.unreadable.iter().map(|graph| (graph.index, graph.error.message()));
     let skipped: BTreeMap<_, _> =
         found.refused.iter().map(|graph| (graph.index, graph.error.message())).chain(unreadable).collect();
     if let Some(reason) = skipped.values().next().filter(|_| !skips) {
         return Err(format!("{}. --on-refusal skip predicts the other graphs", flags::spelled(reason)).into());
     }
-    let mut explanations = shares.as_ref().map(|_| predictor.explain(&data.graphs, arguments.similar)).transpose()?;
     explanations.iter_mut().for_each(|all| skipped.keys().for_each(|&graph| all[graph] = None));
     bar.finish_and_clear();
 
