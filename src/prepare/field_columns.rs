@@ -79,11 +79,6 @@ impl FieldColumns {
     }
 
     #[inline(always)]
-    pub(super) fn dimension(&self, at: usize) -> &[f64] {
-        &self.values[at * (self.len + PADDING)..][..self.len + PADDING]
-    }
-
-    #[inline(always)]
     pub(super) fn items_from(&self, first: usize) -> Items<'_> {
         Items { values: self.values.get(first..).unwrap_or_default(), stride: self.len + PADDING }
     }

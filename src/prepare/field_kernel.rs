@@ -109,7 +109,8 @@ impl Against<'_> {
 
     #[inline(always)]
     fn dimension(&self, at: usize) -> (f64, &[f64]) {
-        (self.rows.dimension(at)[self.row], &self.columns.dimension(at)[self.range.start..][..self.width()])
+        let (row, columns) = (self.rows.items_from(self.row), self.columns.items_from(self.range.start));
+        (row.run(at, 1)[0], columns.run(at, self.width()))
     }
 
     #[inline(always)]
