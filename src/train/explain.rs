@@ -59,7 +59,7 @@ impl Predictor {
         self.in_batches(graphs, (BATCH_ENTRIES / (largest * others.len())).max(1), |kernel, batch, first| {
             let found = kernel.cross_by_vertex(batch)?;
             let rows = self.process.rows(kernel, batch, found.values.clone())?;
-            let posterior = self.enter(rows.clone(), first, &mut predictions);
+            let posterior = self.predict_into(rows.clone(), first, &mut predictions);
             let (values, alone) = (predictions.values.slice(s![first..]), at_its_end(kernel).builder().build()?);
             let of_graph = |place: usize| {
                 if values[place].is_nan() {

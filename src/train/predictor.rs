@@ -81,7 +81,7 @@ impl Predictor {
     pub fn predict(&self, graphs: &[Graph]) -> Result<Predictions> {
         let mut all = self.blank_predictions(graphs.len());
         self.in_batches(graphs, BATCH, |kernel, batch, first| {
-            self.enter(self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first, &mut all);
+            self.predict_into(self.process.rows(kernel, batch, kernel.cross(batch)?.values)?, first, &mut all);
             Ok(())
         })?;
         Ok(all)
@@ -96,8 +96,8 @@ impl Predictor {
         }
     }
 
-    /// Predicts a batch into its places from `first` on, and returns what that came from.
-    pub(super) fn enter(&self, rows: Rows, first: usize, all: &mut Predictions) -> Posterior {
+    /// Predicts a batch into its places from `first` on, and returns its posterior.
+    pub(super) fn predict_into(&self, rows: Rows, first: usize, all: &mut Predictions) -> Posterior {
         let span = first..first + rows.profiles.len();
         all.refused.extend(rows.refused.iter().map(|refusal| refusal.clone().after(first)));
         let posterior = self.process.posterior(rows);
