@@ -35,7 +35,7 @@ struct Arguments {
     #[arg(long)]
     features: Option<f64>,
     /// Time training, and predicting and explaining the same graphs, instead
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["first", "only", "label_edges"])]
     train: bool,
     /// Time the matrix tile by tile instead, without keeping it
     #[arg(long)]

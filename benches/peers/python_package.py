@@ -75,7 +75,7 @@ def python_package(bench: Bench) -> None:
     for task, theirs, ours in [
         ("`load` and `fit_transform`", whole, from_load),
         ("the same matrix through Dask, on two workers in tiles of 1024", whole, on_cluster),
-        (f"features to an error of {ERROR:g}, fitted and computed in the same way", features, embedding),
+        (f"features to an error of {ERROR:g}, through Dask on those workers", features, embedding),
         ("`transform` of one loaded graph", query, own_query),
         ("`transform` of one NetworkX graph", query, network_query),
     ]:
